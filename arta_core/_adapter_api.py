@@ -1,0 +1,118 @@
+"""What ARTA's other packages need beyond the public names. It may change in any release."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from arta_core._arta import Arta
+from arta_core._attachment import override
+from arta_core._checks import identifier, seconds
+from arta_core._clock import Clock
+from arta_core._command import REFUSAL, Asking
+from arta_core._extras import MissingExtra, needs_extra
+from arta_core._faults import Boundary, Gates
+from arta_core._job_book import OUTCOME_TTL
+from arta_core._origin import Origin
+from arta_core._registry import Change, Registry
+from arta_core._rows import JobRow, Page, Removal, Row, Scope, SessionRow, as_of
+from arta_core._store import MAX_EXPIRING_VALUES, TOO_MANY_VALUES, Backend, Store, Value, within
+from arta_core._text import head, one_line, units
+from arta_core._turns import Turn
+from arta_core._view import View
+from arta_core._wording import Cells, cells
+
+__all__ = [
+    "MAX_EXPIRING_VALUES",
+    "OUTCOME_TTL",
+    "REFUSAL",
+    "TOO_MANY_VALUES",
+    "Backend",
+    "Boundary",
+    "Change",
+    "Clock",
+    "Gates",
+    "JobRow",
+    "MissingExtra",
+    "Page",
+    "Registry",
+    "Removal",
+    "Row",
+    "Scope",
+    "SessionRow",
+    "Store",
+    "Turn",
+    "Value",
+    "answer",
+    "as_of",
+    "attached",
+    "current_turn",
+    "drop_sessions",
+    "flush",
+    "head",
+    "identifier",
+    "move_channel",
+    "needs_extra",
+    "no_origin",
+    "one_line",
+    "override",
+    "seconds",
+    "table",
+    "units",
+    "within",
+]
+
+
+@contextmanager
+def attached(arta: Arta, platform: str) -> Iterator[None]:
+    """Tell the command that *platform* is served, so that it can suggest linking."""
+    if not isinstance(arta, Arta):
+        raise TypeError(f"arta: expected an Arta, not {type(arta).__name__}")
+    arta._command.platforms[platform] += 1
+    try:
+        yield
+    finally:
+        arta._command.platforms[platform] -= 1
+
+
+@contextmanager
+def no_origin(arta: Arta) -> Iterator[None]:
+    """Keep the current origin from the tasks and timers that the block starts."""
+    token = arta._current.set(None)
+    try:
+        yield
+    finally:
+        arta._current.reset(token)
+
+
+def current_turn(arta: Arta) -> Turn | None:
+    return arta._turn()
+
+
+async def answer(
+    arta: Arta, name: str, args: str, origin: Origin, *, private: bool, limit: int
+) -> str:
+    """As `Arta.answer`, for a command that goes by *name*."""
+    return await arta._command.answer(args, Asking(origin, private, limit, name))
+
+
+def drop_sessions(
+    arta: Arta, channels: Iterable[str], *, via: str | None, account: str | None = None
+) -> None:
+    """End one bot's sessions in *channels*: those of *account*, or everyone's."""
+    if channels := tuple(channels):
+        now = arta._registry.clock.now()
+        arta._remove(Removal(now, account=account, channels=channels, via=via))
+
+
+def move_channel(arta: Arta, old: str, new: str) -> None:
+    """Carry sessions and jobs over to a channel's new id."""
+    arta._remove(Removal(arta._registry.clock.now(), channels=(old,), moved_to=new))
+
+
+async def flush(arta: Arta) -> None:
+    """Wait until the store has every change so far, or raise StoreUnavailable."""
+    await arta._backend.flush()
+
+
+def table(view: View) -> list[Cells]:
+    """Return a view's rows as inert cells."""
+    return [cells(row, view._report.now) for row in view._report.rows]

@@ -1,0 +1,129 @@
+"""Linking by two codes.
+
+A asks and gets a code; B enters it and gets a second; A alone can enter that. Whoever types a
+code that a stranger sent has so given nothing away.
+"""
+
+import hashlib
+import json
+import re
+import secrets
+from typing import Literal, NamedTuple
+
+from arta_core._people import People, Seen
+from arta_core._store import Backend, Value
+
+LIFETIME = 300  # Seconds that a code works, and that a wrong guess counts.
+MAX_GUESSES = 5
+_ALPHABET = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ"  # Without 0, O, 1 and I, which people confuse.
+_ANY_CODE = re.compile(rf"\b[{_ALPHABET}]{{4}}\W?[{_ALPHABET}]{{4}}\b", re.IGNORECASE)
+
+
+class _Ticket(NamedTuple):
+    """What a code stands for."""
+
+    issuer: str
+    human: str
+    only_for: str | None  # Set on a second code.
+    expires: float
+
+
+class Step(NamedTuple):
+    """What came of entering a code."""
+
+    result: Literal["halfway", "linked", "own", "wrong", "blocked", "impossible"]
+    other: str = ""
+    other_human: str = ""
+    code: str = ""
+
+
+class LinkCodes:
+    def __init__(self, people: People, backend: Backend) -> None:
+        self._people, self._backend = people, backend
+
+    async def issue(self, account: str, human: str) -> str:
+        """Return a first code. Any earlier code of this account stops working."""
+        while True:
+            seen: Seen = {}
+            code, values = await self._issuing(account, human, None, seen)
+            if await self._backend.swap(seen, values):
+                return code
+
+    async def enter(self, account: str, human: str, typed: str) -> Step:
+        # The guess is counted in the same swap that uses the code, so racing gains no guesses.
+        while True:
+            seen = await self._backend.get([_name(typed), f"guesses:{account}"])
+            step, values = await self._entering(account, human, typed, seen)
+            if await self._backend.swap(seen, values):
+                return step
+
+    async def void_typed(self, text: str) -> bool:
+        """Void every code in *text*, which others have read. Tell whether it looks to hold one."""
+        # A match can start at any word: in "link K7QM-2XPD" the word before the code could fit.
+        starts = (word.start() for word in re.finditer(r"\w+", text))
+        names = [_name(found[0]) for start in starts if (found := _ANY_CODE.match(text, start))]
+        if names:
+            await self._backend.swap({}, dict.fromkeys(names))
+        return bool(names)
+
+    async def withdraw(self, account: str) -> None:
+        """Void the code that *account* was last given."""
+        await self._backend.swap({}, await self._withdrawing(account, {}))
+
+    async def _entering(
+        self, account: str, human: str, typed: str, seen: Seen
+    ) -> tuple[Step, dict[str, Value | None]]:
+        now = self._backend.now()
+        guesses = _recent(seen[f"guesses:{account}"], now)
+        if len(guesses) >= MAX_GUESSES:
+            return Step("blocked"), {}
+        ticket = _ticket(seen[_name(typed)], now)
+        if ticket is not None and ticket.issuer == account:
+            return Step("own"), {}
+        if ticket is None or ticket.only_for not in (None, account):
+            counted = Value(json.dumps([*guesses, now]), LIFETIME)
+            return Step("wrong"), {f"guesses:{account}": counted}
+        used: dict[str, Value | None] = {_name(typed): None}
+        if ticket.only_for is None:
+            code, values = await self._issuing(account, human, ticket.issuer, seen)
+            return Step("halfway", ticket.issuer, ticket.human, code), used | values
+        try:
+            values = await self._people.joining(account, ticket.issuer, seen)
+        except ValueError:
+            return Step("impossible"), used
+        return Step("linked", ticket.issuer, ticket.human), used | values
+
+    async def _issuing(
+        self, account: str, human: str, only_for: str | None, seen: Seen
+    ) -> tuple[str, dict[str, Value | None]]:
+        values = await self._withdrawing(account, seen)
+        letters = "".join(secrets.choice(_ALPHABET) for _ in range(8))
+        ticket = _Ticket(account, human, only_for, self._backend.now() + LIFETIME)
+        values[_name(letters)] = Value(json.dumps(ticket), LIFETIME)
+        values[f"issued:{account}"] = Value(_name(letters), LIFETIME)
+        return f"{letters[:4]}-{letters[4:]}", values
+
+    async def _withdrawing(self, account: str, seen: Seen) -> dict[str, Value | None]:
+        pointer = f"issued:{account}"
+        seen |= await self._backend.get([pointer])
+        return dict.fromkeys(filter(None, [pointer, seen[pointer]]))
+
+
+def _name(typed: str) -> str:
+    letters = re.sub(r"[^0-9A-Z]", "", typed.upper())
+    return f"code:{hashlib.sha256(letters.encode()).hexdigest()}"
+
+
+def _ticket(value: str | None, now: float) -> _Ticket | None:
+    try:
+        ticket = _Ticket(*json.loads(value or "[]"))
+        return ticket if now < ticket.expires else None
+    except (ValueError, TypeError):  # There is none, or it is corrupt.
+        return None
+
+
+def _recent(value: str | None, now: float) -> list[float]:
+    try:
+        return [time for time in json.loads(value or "[]") if now - time < LIFETIME]
+    except (ValueError, TypeError):
+        return []

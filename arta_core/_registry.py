@@ -1,0 +1,192 @@
+"""All that this process knows, behind one lock."""
+
+import heapq
+import math
+import threading
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
+from operator import attrgetter
+from typing import NamedTuple
+
+from arta_core._clock import Clock
+from arta_core._job_book import JobBook, JobRecord
+from arta_core._outbox import Outbox
+from arta_core._rows import Page, Removal, Row, Scope, SessionRow, is_running
+from arta_core._sessions import Entry, Sessions, by_last
+
+# When much expires at once, each turn or question removes only this many rows.
+SWEEP_BUDGET = 50
+SWEEP_EVERY = 1.0
+
+
+class Change(NamedTuple):
+    """What to tell the store about one id. Without a row, it is gone."""
+
+    is_job: bool
+    id: str
+    row: Row | None
+
+
+class Registry:
+    def __init__(
+        self,
+        agent: str,
+        clock: Clock,
+        idle_ttl: float | None,
+        stall_after: float,
+        max_sessions: int,
+    ) -> None:
+        self.agent = agent
+        self.clock = clock
+        self.idle_ttl = idle_ttl
+        # Re-entrant, because the garbage collector can end an abandoned turn at any point.
+        self.lock = threading.RLock()
+        self.sessions = Sessions(agent, idle_ttl, stall_after, max_sessions)
+        self.jobs = JobBook(agent, self.sessions, stall_after, max_sessions)
+        self._sweep_at = -math.inf
+
+    def tick(self) -> float:
+        """Return the time, after a little upkeep. The caller holds the lock."""
+        now = self.clock.now()
+        if now >= self._sweep_at:
+            done = self.sessions.sweep(now, SWEEP_BUDGET) & self.jobs.sweep(now, SWEEP_BUDGET)
+            self._sweep_at = now + SWEEP_EVERY if done else now
+        return now
+
+    # Reads
+
+    def session_rows(self, channel: str | None = None) -> list[SessionRow]:
+        """Return the live sessions, of one channel or all, in order of first registration."""
+        with self.lock:
+            now, sessions = self.tick(), self.sessions
+            found = (
+                sessions.entries.values() if channel is None else sessions.by_channel.get(channel)
+            )
+            entries = sorted(found, key=attrgetter("position"))
+            return [sessions.row(e, now) for e in entries if sessions.is_live(e, now)]
+
+    def select(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
+        """Return all rows of a scope that names accounts; of any other, one page in order."""
+        with self.lock:
+            now = self.tick()
+            entry = None if here is None else self.sessions.get(here, now)
+            asking: list[Row] = [] if entry is None else [self.sessions.row(entry, now)]
+            if scope.accounts is None:
+                records, more = self._page(scope.channel, offset, limit, now)
+                return Page([self._row(record, now) for record in records], more, asking)
+            rows = (self._row(r, now) for a in sorted(scope.accounts) for r in self._own(a, now))
+            return Page([row for row in rows if scope.admits(row)], 0, asking)
+
+    def is_busy(self) -> bool:
+        return bool(self.sessions.turns or self.jobs.running)
+
+    def _row(self, record: Entry | JobRecord, now: float) -> Row:
+        if isinstance(record, Entry):
+            return self.sessions.row(record, now)
+        return self.jobs.row(record, now)
+
+    def _own(self, account: str, now: float) -> list[Entry | JobRecord]:
+        sessions, jobs = self.sessions, self.jobs
+        own: list[Entry | JobRecord] = [
+            *(job for job in jobs.by_account.get(account) if jobs.is_live(job, now)),
+            *(entry for entry in sessions.by_account.get(account) if sessions.is_live(entry, now)),
+        ]
+        return own[::-1]  # Of two rows with the same time, the later one shows first.
+
+    def _page(
+        self, channel: str | None, offset: int, limit: int, now: float
+    ) -> tuple[list[Entry | JobRecord], int]:
+        sessions, jobs = self.sessions, self.jobs
+        if channel is None:
+            total = len(sessions.entries) + len(jobs.running) + len(jobs.ended)
+        else:
+            total = len(sessions.by_channel.get(channel)) + len(jobs.by_channel.get(channel))
+        if offset >= total:
+            return [], 0
+        active = sessions.running(channel, now)
+        running: list[Entry | JobRecord] = [
+            *active,
+            *(job for job in jobs.running.values() if channel in (None, job.channel)),
+        ]
+        runs: list[Iterable[Entry | JobRecord]] = [
+            *sessions.by_recency(channel, now),
+            jobs.outcomes(channel, now),
+        ]
+        quiet = (r for r in heapq.merge(*runs, key=by_last, reverse=True) if r not in active)
+        in_order = chain(sorted(running, key=by_last, reverse=True), quiet)
+        found = list(islice(in_order, offset, offset + limit + 1))
+        return found[:limit], total - offset - limit if len(found) > limit else 0
+
+    # Removals
+
+    def remove(self, removal: Removal, *, foreign: bool = False) -> bool:
+        """Follow an order, and tell whether it met a session.
+
+        A *foreign* order comes late, from another process, so newer activity outlasts it.
+        """
+        with self.lock:
+            now, sessions, jobs = self.tick(), self.sessions, self.jobs
+            if removal.moved_to is not None:
+                self._move(removal.channels, removal.moved_to)
+                return False
+            goes = removal.covers if foreign else removal.matches
+            met = False
+            for entry in self._candidates(removal):
+                row = sessions.row(entry, now)
+                if goes(row) and not (removal.forget and is_running(row)):
+                    met = met or sessions.is_live(entry, now)
+                    sessions.leave(entry, now)
+            if removal.forget and removal.account:
+                for job in jobs.by_account.get(removal.account):
+                    if job.outcome and goes(jobs.row(job, now)):
+                        jobs.drop(job)
+            return met
+
+    def _candidates(self, removal: Removal) -> Iterable[Entry]:
+        if removal.instance_id is not None:
+            entry = self.sessions.entries.get(removal.instance_id)
+            return [] if entry is None else [entry]
+        if removal.account is not None:
+            return self.sessions.by_account.get(removal.account)
+        return [e for channel in removal.channels for e in self.sessions.by_channel.get(channel)]
+
+    def _move(self, channels: Iterable[str], new: str) -> None:
+        for old in set(channels) - {new}:
+            for entry in self.sessions.by_channel.get(old):
+                self.sessions.move(entry, new)
+            for job in self.jobs.by_channel.get(old):
+                self.jobs.move(job, new)
+
+    # What a shared store draws on
+
+    def track_changes(self, wake: Callable[[], None]) -> None:
+        """Start to note which rows change, and call *wake* for each change."""
+        self.sessions.outbox, self.jobs.outbox = Outbox(wake), Outbox(wake)
+
+    def has_changes(self) -> bool:
+        return bool(self.sessions.outbox or self.jobs.outbox)
+
+    def take_changes(self, count: int) -> list[Change]:
+        with self.lock:
+            self.tick()
+            job_ids = self.jobs.outbox.take(count // 2) if self.jobs.outbox else []
+            ids = self.sessions.outbox.take(count - len(job_ids)) if self.sessions.outbox else []
+            return [self._change(True, i) for i in job_ids] + [self._change(False, i) for i in ids]
+
+    def refreshed(self, changes: Iterable[Change]) -> list[Change]:
+        """Return *changes* as they stand now, for another try."""
+        with self.lock:
+            return [self._change(change.is_job, change.id) for change in changes]
+
+    def resend(self, *, everything: bool) -> None:
+        """Mark as changed every row, or those that must not expire while this process lives."""
+        with self.lock:
+            sessions, jobs = self.sessions, self.jobs
+            if sessions.outbox is not None and jobs.outbox is not None:
+                sessions.outbox.resend(sessions.entries if everything else sessions.held_ids())
+                jobs.outbox.resend(chain(jobs.running, jobs.ended if everything else ()))
+
+    def _change(self, is_job: bool, row_id: str) -> Change:
+        now = self.clock.now()
+        record = self.jobs.get(row_id, now) if is_job else self.sessions.get(row_id, now)
+        return Change(is_job, row_id, None if record is None else self._row(record, now))

@@ -1,0 +1,140 @@
+"""The values that pass between the registry, the store and the views.
+
+Their times are readings of this process's clock; the store translates at its edge.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+
+class SessionRow(NamedTuple):
+    agent: str
+    id: str
+    channel: str
+    account: str | None
+    human: str
+    title: str | None
+    thread: str | None
+    via: str | None
+    direct: bool
+    task: str
+    status: str
+    started: float
+    last: float
+    since: float | None  # When its running turn began.
+    stalls: float | None  # When its running turn counts as stalled. None: nothing runs.
+    expires: float | None
+    held: bool  # It does not expire while its process lives.
+
+    def interrupted(self) -> "SessionRow":
+        return self._replace(status="interrupted", since=None, stalls=None)
+
+
+class JobRow(NamedTuple):
+    agent: str
+    id: str
+    channel: str | None
+    account: str | None
+    human: str
+    title: str | None
+    thread: str | None
+    direct: bool
+    label: str
+    status: str
+    done: float | None
+    total: float | None
+    step: str | None
+    error: str | None
+    started: float
+    last: float  # Its last sign of life, or its end.
+    stalls: float | None
+    expires: float | None
+    held: bool
+
+    def interrupted(self) -> "JobRow":
+        return self._replace(status="interrupted", stalls=None)
+
+
+Row: TypeAlias = SessionRow | JobRow
+
+
+def is_running(row: Row) -> bool:
+    return row.stalls is not None
+
+
+def rank(row: Row) -> tuple[bool, float]:
+    """Return the order of every view, highest first: running work, then the most recent."""
+    return is_running(row), row.last
+
+
+def as_of(row: Row, now: float, *, writer_alive: bool) -> Row | None:
+    """Return what a stored row means now, or None if it has expired."""
+    if row.expires is not None and now >= row.expires and not (row.held and writer_alive):
+        return None
+    if row.stalls is None:
+        return row
+    if not writer_alive:
+        return row.interrupted()
+    return row._replace(status="stalled") if now >= row.stalls else row
+
+
+def merged(rows: Iterable[Row]) -> list[Row]:
+    """Return *rows* in order, with one row for a session that several processes serve."""
+    best: dict[tuple[type, str, str], Row] = {}
+    for row in sorted(rows, key=rank, reverse=True):
+        best.setdefault((type(row), row.agent, row.id), row)
+    return list(best.values())
+
+
+class Scope(NamedTuple):
+    """Which rows a question covers. None leaves a field open."""
+
+    accounts: frozenset[str] | None = None
+    channel: str | None = None
+    threads: frozenset[str | None] | None = None
+
+    def admits(self, row: Row) -> bool:
+        return (
+            (self.accounts is None or row.account in self.accounts)
+            and (self.channel is None or row.channel == self.channel)
+            and (self.threads is None or row.thread in self.threads)
+        )
+
+
+NOTHING = Scope(accounts=frozenset())
+
+
+class Page(NamedTuple):
+    """The rows found for a scope, and how many more come after them."""
+
+    rows: list[Row]
+    more: int
+    here: list[Row]  # The asking session, from each process that has it.
+
+
+class Removal(NamedTuple):
+    """An order to drop sessions, which every process follows. An unset field matches all."""
+
+    at: float
+    agent: str | None = None
+    instance_id: str | None = None
+    account: str | None = None
+    channels: tuple[str, ...] = ()
+    via: str | None = None
+    forget: bool = False  # Outcomes go too, and a running turn's session stays.
+    moved_to: str | None = None  # The channel has a new id, so its rows go there.
+
+    def matches(self, row: Row) -> bool:
+        if isinstance(row, JobRow):
+            return self.forget and row.account == self.account
+        return (
+            self.agent in (None, row.agent)
+            and self.instance_id in (None, row.id)
+            and self.account in (None, row.account)
+            and (not self.channels or row.channel in self.channels)
+            and self.via in (None, row.via)
+        )
+
+    def covers(self, row: Row) -> bool:
+        """Tell whether another process's row goes: it matches, and has been quiet since."""
+        return self.matches(row) and not is_running(row) and row.last <= self.at

@@ -1,0 +1,414 @@
+"""This process's sessions and the turns running in them: expiry, caps and indexes."""
+
+import math
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import count, takewhile
+from operator import attrgetter
+
+from arta_core._index import Index
+from arta_core._origin import Origin
+from arta_core._outbox import Outbox
+from arta_core._rows import SessionRow
+
+MAX_PER_ACCOUNT = 200  # So that one person cannot push everyone else out.
+UNLABELLED = "activity"
+by_last = attrgetter("last")
+
+
+class Entry:
+    """A session. `status` is what it shows while no turn runs."""
+
+    __slots__ = (
+        "account",
+        "channel",
+        "direct",
+        "human",
+        "id",
+        "last",
+        "position",
+        "registered",
+        "started",
+        "status",
+        "task",
+        "thread",
+        "title",
+        "turns",
+        "via",
+    )
+
+    def __init__(
+        self, instance_id: str, origin: Origin, task: str, now: float, position: int
+    ) -> None:
+        self.id = instance_id
+        self.position = position
+        self.channel = origin.channel
+        self.account = origin.account
+        self.human = origin.human
+        self.title = origin.title
+        self.thread = origin.thread
+        self.via = origin.via
+        self.direct = origin.private
+        self.task = task
+        self.status = "idle"
+        self.started = self.last = now
+        self.registered = False
+        self.turns: dict[Running, None] | None = None  # Oldest first.
+
+
+class Running:
+    """A turn, as the table sees it. `entry` is None unless it runs."""
+
+    __slots__ = ("entry", "failed", "last", "origin", "since", "task")
+
+    entry: Entry | None
+    failed: bool
+    last: float
+    origin: Origin
+    since: float
+    task: str | None
+
+
+class Sessions:
+    """The table of sessions. The caller holds the registry's lock and passes the time.
+
+    Reads skip what has expired and change nothing; `sweep` removes it a little at a time.
+    """
+
+    def __init__(
+        self, agent: str, idle_ttl: float | None, stall_after: float, max_sessions: int
+    ) -> None:
+        self._agent = agent
+        self._ttl = math.inf if idle_ttl is None else idle_ttl
+        self._stall_after = stall_after
+        self._max = max_sessions
+        self.outbox: Outbox | None = None
+
+        self.entries: dict[str, Entry] = {}
+        self._positions = count()  # The order of first registration.
+        self.by_account = Index[Entry]()
+        self.by_channel = Index[Entry]()
+        # Each entry is in one of these three. The queues run from the longest quiet. An entry
+        # that reaches the front but may not be dropped is spared, so that it is not met again.
+        self._opened: OrderedDict[Entry, None] = OrderedDict()
+        self._registered: OrderedDict[Entry, None] = OrderedDict()
+        self._spared: dict[Entry, None] = {}
+
+        self.turns: OrderedDict[Running, None] = OrderedDict()  # From the longest silent.
+        self._pins = Counter[str]()  # Running jobs, by the id of their session.
+        self._leaving: set[Entry] = set()  # These go when their turns end.
+
+    # Turns
+
+    def begin(self, turn: Running, now: float) -> None:
+        origin = turn.origin
+        entry = self.entries.get(origin.instance_id)
+        if entry is None or (now - entry.last >= self._ttl and not self.is_live(entry, now)):
+            entry = self.open(origin, UNLABELLED, now)
+        else:
+            if entry.registered:
+                self._relocate(entry, origin)
+            entry.human, entry.title, entry.direct = origin.human, origin.title, origin.private
+            if self._leaving:
+                self._leaving.discard(entry)
+            self._touch(entry, now)
+        if turn.task is None:
+            turn.task = self._task_of(entry, now)
+        entry.task = turn.task
+        turn.entry = entry
+        turn.since = turn.last = now
+        if entry.turns is None:
+            entry.turns = {turn: None}
+        else:
+            entry.turns[turn] = None
+        self.turns[turn] = None
+
+    def end(self, turn: Running, now: float) -> None:
+        entry = turn.entry
+        if entry is None:
+            return
+        if now - turn.last < self._ttl:
+            entry.task = turn.task or ""
+            if not entry.registered:
+                entry.status = "failed" if turn.failed else "idle"
+            self._touch(entry, now)
+        self._retire(turn, entry)
+
+    def is_running(self, turn: Running, now: float) -> bool:
+        return turn.entry is not None and now - turn.last < self._ttl
+
+    def stir(self, turn: Running, now: float, task: str | None = None) -> None:
+        """Record a sign of life."""
+        if turn.entry is not None and self.is_running(turn, now):
+            turn.last = now
+            if task is not None:
+                turn.task = task
+            self.turns.move_to_end(turn)
+            self._touch(turn.entry, now)
+
+    def pin(self, instance_id: str) -> None:
+        """Keep a session, present or future, while a job of its runs."""
+        self._pins[instance_id] += 1
+        if self.outbox is not None and instance_id in self.entries:
+            self.outbox.changed(instance_id)
+
+    def unpin(self, instance_id: str) -> None:
+        self._pins[instance_id] -= 1
+        if not self._pins[instance_id]:
+            del self._pins[instance_id]
+            if entry := self.entries.get(instance_id):
+                self._unspare(entry)
+                self._changed(entry)
+                self._trim()
+
+    # Changes
+
+    def open(self, origin: Origin, task: str, now: float, instance_id: str | None = None) -> Entry:
+        """Add a session, in the place of any expired one with its id."""
+        entry = Entry(instance_id or origin.instance_id, origin, task, now, next(self._positions))
+        if entry.id in self.entries:
+            self.drop(self.entries[entry.id])
+        self.by_channel.add(entry.channel, entry)
+        if self.by_account.add(entry.account, entry) > MAX_PER_ACCOUNT:
+            self._trim_account(entry)
+        self.entries[entry.id] = entry
+        self._trim()  # Before it joins a queue, so that it is not the one to go.
+        self._opened[entry] = None
+        if self.outbox is not None:
+            self.outbox.changed(entry.id, new=True)
+        return entry
+
+    def register(self, instance_id: str, origin: Origin, task: str, now: float) -> Entry:
+        entry = self.get(instance_id, now) or self.open(origin, task, now, instance_id)
+        self._dequeue(entry)
+        entry.registered = True
+        self._registered[entry] = None
+        self._relocate(entry, origin)
+        entry.human, entry.title, entry.direct = origin.human, origin.title, origin.private
+        entry.started = now
+        self._leaving.discard(entry)
+        self.update(entry, task, "active", now)
+        return entry
+
+    def update(self, entry: Entry, task: str | None, status: str, now: float) -> None:
+        if task is not None:
+            entry.task = task
+            if turn := self._newest_turn(entry, now):
+                turn.task = task
+        entry.status = status
+        self._touch(entry, now)
+
+    def leave(self, entry: Entry, now: float) -> None:
+        """Drop a session, at once or when its running turns have ended."""
+        if self._newest_turn(entry, now):
+            self._leaving.add(entry)
+        else:
+            self.drop(entry)
+
+    def drop(self, entry: Entry) -> None:
+        del self.entries[entry.id]
+        self.by_account.remove(entry.account, entry)
+        self.by_channel.remove(entry.channel, entry)
+        self._dequeue(entry)
+        self._leaving.discard(entry)
+        for turn in entry.turns or ():
+            turn.entry = None
+            del self.turns[turn]
+        if self.outbox is not None:
+            self.outbox.dropped(entry.id)
+
+    def move(self, entry: Entry, channel: str) -> None:
+        """Give a session a new channel, and with it a new id unless the host chose the id."""
+        origin = Origin(channel, entry.account, thread=entry.thread, via=entry.via)
+        for turn in entry.turns or ():
+            turn.origin = replace(turn.origin, channel=channel)
+        if entry.registered:
+            self._relocate(entry, origin)
+            self._changed(entry)
+        elif twin := self.entries.get(origin.instance_id):  # They have spoken there already.
+            for turn in entry.turns or ():
+                turn.entry = twin
+            twin.turns = {**(entry.turns or {}), **(twin.turns or {})} or None
+            entry.turns = None
+            self.drop(entry)
+            self._changed(twin)
+        else:
+            if self.outbox is not None:
+                self.outbox.dropped(entry.id)
+            del self.entries[entry.id]
+            entry.id = origin.instance_id
+            self.entries[entry.id] = entry
+            self._relocate(entry, origin)
+            self._changed(entry)
+
+    def sweep(self, now: float, budget: int) -> bool:
+        """Remove up to *budget* expired turns and sessions. Return whether none are left."""
+        for _ in range(budget):
+            turn = next(iter(self.turns), None)
+            entry = next(iter(self._opened), None)
+            if turn is not None and turn.entry is not None and not self.is_running(turn, now):
+                self._changed(turn.entry)
+                self._retire(turn, turn.entry)
+            elif entry is not None and now - entry.last >= self._ttl:
+                self._drop_or_spare(entry)
+            else:
+                return True
+        return False
+
+    # Reads
+
+    def get(self, instance_id: str, now: float) -> Entry | None:
+        entry = self.entries.get(instance_id)
+        return entry if entry is not None and self.is_live(entry, now) else None
+
+    def is_live(self, entry: Entry, now: float) -> bool:
+        return now - entry.last < self._ttl or self.is_held(entry)
+
+    def is_held(self, entry: Entry) -> bool:
+        return entry.registered or entry.id in self._pins
+
+    def row(self, entry: Entry, now: float) -> SessionRow:
+        task, status, since, stalls = entry.task, entry.status, None, None
+        if turn := self._newest_turn(entry, now):
+            task, since, stalls = turn.task or "", turn.since, turn.last + self._stall_after
+            status = "stalled" if now >= stalls else "active"
+        expires = None if self._ttl == math.inf else entry.last + self._ttl
+        return SessionRow(
+            self._agent,
+            entry.id,
+            entry.channel,
+            entry.account,
+            entry.human,
+            entry.title,
+            entry.thread,
+            entry.via,
+            entry.direct,
+            task,
+            status,
+            entry.started,
+            entry.last,
+            since,
+            stalls,
+            expires,
+            self.is_held(entry),
+        )
+
+    def running(self, channel: str | None, now: float) -> Collection[Entry]:
+        """Return the sessions with a running turn, in one channel or in all."""
+        turns = takewhile(lambda turn: self.is_running(turn, now), reversed(self.turns))
+        entries = (turn.entry for turn in turns if turn.entry is not None)
+        return dict.fromkeys(entry for entry in entries if channel in (None, entry.channel))
+
+    def by_recency(self, channel: str | None, now: float) -> list[Iterable[Entry]]:
+        """Return the live sessions, of one channel or all, as runs that start with the newest."""
+        if channel is not None:
+            return [self._live_newest_first(self.by_channel.get(channel), now)]
+        fresh = takewhile(lambda entry: now - entry.last < self._ttl, reversed(self._opened))
+        # A pinned session can be older than expired ones that are still in its queue.
+        pinned = (self.entries.get(instance_id) for instance_id in self._pins)
+        overdue = [e for e in pinned if e and e in self._opened and now - e.last >= self._ttl]
+        rest = self._live_newest_first([*self._spared, *overdue], now)
+        return [fresh, reversed(self._registered), rest]
+
+    def held_ids(self) -> Iterator[str]:
+        """Yield the sessions that outlive `idle_ttl`, which a store must be told to keep."""
+        if self._ttl == math.inf:
+            yield from self.entries
+        else:
+            yield from (entry.id for entry in (*self._registered, *self._spared))
+            yield from (instance_id for instance_id in self._pins if instance_id in self.entries)
+
+    # Upkeep
+
+    def _live_newest_first(self, entries: Iterable[Entry], now: float) -> list[Entry]:
+        ttl, pins = self._ttl, self._pins  # As `is_live`, without a call for each of many.
+        live = [e for e in entries if now - e.last < ttl or e.registered or e.id in pins]
+        return sorted(live, key=by_last)[::-1]
+
+    def _newest_turn(self, entry: Entry, now: float) -> Running | None:
+        if entry.turns is None:
+            return None
+        return next((turn for turn in reversed(entry.turns) if self.is_running(turn, now)), None)
+
+    def _task_of(self, entry: Entry, now: float) -> str:
+        turn = self._newest_turn(entry, now)
+        return entry.task if turn is None else turn.task or ""
+
+    def _retire(self, turn: Running, entry: Entry) -> None:
+        turn.entry = None
+        del self.turns[turn]
+        if entry.turns is not None and len(entry.turns) > 1:
+            del entry.turns[turn]
+            return
+        entry.turns = None
+        if self._spared:
+            self._unspare(entry)
+        if self._leaving and entry in self._leaving:
+            self.drop(entry)
+        if len(self.entries) > self._max:
+            self._trim()
+
+    def _touch(self, entry: Entry, now: float) -> None:
+        entry.last = now
+        if self._spared:
+            self._unspare(entry)
+        (self._registered if entry.registered else self._opened).move_to_end(entry)
+        if self.outbox is not None:
+            self.outbox.changed(entry.id)
+
+    def _changed(self, entry: Entry) -> None:
+        if self.outbox is not None:
+            self.outbox.changed(entry.id)
+
+    def _relocate(self, entry: Entry, origin: Origin) -> None:
+        entry.thread, entry.via = origin.thread, origin.via
+        if entry.channel != origin.channel:
+            self.by_channel.remove(entry.channel, entry)
+            entry.channel = origin.channel
+            self.by_channel.add(entry.channel, entry)
+        if entry.account != origin.account:
+            self.by_account.remove(entry.account, entry)
+            entry.account = origin.account
+            if self.by_account.add(entry.account, entry) > MAX_PER_ACCOUNT:
+                self._trim_account(entry)
+
+    def _dequeue(self, entry: Entry) -> None:
+        if entry in self._spared:
+            del self._spared[entry]
+        else:
+            del (self._registered if entry.registered else self._opened)[entry]
+
+    def _unspare(self, entry: Entry) -> None:
+        if entry in self._spared:
+            del self._spared[entry]
+            queue = self._registered if entry.registered else self._opened
+            queue[entry] = None
+            queue.move_to_end(entry, last=False)
+
+    def _is_busy(self, entry: Entry) -> bool:
+        return entry.turns is not None or entry.id in self._pins
+
+    def _drop_or_spare(self, entry: Entry) -> None:
+        if self._is_busy(entry):
+            self._dequeue(entry)
+            self._spared[entry] = None
+        else:
+            self.drop(entry)
+
+    def _trim(self) -> None:
+        while len(self.entries) > self._max:
+            oldest = next(iter(self._opened), None)
+            if self._registered:
+                rival = next(iter(self._registered))
+                if oldest is None or rival.last < oldest.last:
+                    oldest = rival
+            if oldest is None:
+                return
+            self._drop_or_spare(oldest)
+
+    def _trim_account(self, newcomer: Entry) -> None:
+        own = self.by_account.get(newcomer.account or "")
+        quiet = [entry for entry in own if entry is not newcomer and not self._is_busy(entry)]
+        for entry in sorted(quiet, key=by_last)[: len(own) - MAX_PER_ACCOUNT]:
+            self.drop(entry)

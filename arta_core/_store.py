@@ -1,0 +1,157 @@
+"""The seam between the core and a store, and the store that is just this process's memory.
+
+The registry stays the truth about this process's own work. A store shows its rows to other
+processes, and keeps the small values that all of them share: links, link codes and job keys.
+"""
+
+import asyncio
+import threading
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from arta_core._errors import StoreUnavailable
+from arta_core._registry import Registry
+from arta_core._rows import Page, Removal, Scope
+
+PATIENCE = 1.2  # Seconds for all the store calls of one question, which must answer within 1.5.
+MAX_EXPIRING_VALUES = 30_000  # Link codes and counts of wrong guesses. No more are taken past it.
+TOO_MANY_VALUES = "too many link codes are pending"
+
+
+class Value(NamedTuple):
+    text: str
+    ttl: float | None = None
+
+
+class Backend(ABC):
+    """One Arta's use of a store. The async methods raise StoreUnavailable."""
+
+    shared: bool
+
+    @abstractmethod
+    def now(self) -> float:
+        """Return a time that all processes agree on."""
+
+    @abstractmethod
+    async def read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
+        """Return what `Registry.select` would, over all processes."""
+
+    @abstractmethod
+    def announce(self, removal: Removal) -> None:
+        """Pass on, without waiting, an order that this process has followed."""
+
+    @abstractmethod
+    async def get(self, names: Iterable[str]) -> dict[str, str | None]:
+        """Return shared values by name."""
+
+    @abstractmethod
+    async def swap(self, seen: Mapping[str, str | None], new: Mapping[str, Value | None]) -> bool:
+        """Set or delete the values in *new*, all at once, if those in *seen* are unchanged."""
+
+    @abstractmethod
+    async def claim(self, key: str, holder: str) -> bool:
+        """Take a job key, unless it is held. A claim that is cancelled or fails holds nothing."""
+
+    @abstractmethod
+    def release(self, key: str, holder: str) -> None:
+        """Free a job key if *holder* has it, without waiting."""
+
+    @abstractmethod
+    async def settle(self) -> None:
+        """Wait until the store has taken the releases and removals so far."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Begin any background work."""
+
+    @abstractmethod
+    async def flush(self) -> None:
+        """Wait until the store has taken everything so far."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Flush, and end background work until the next use. It never raises."""
+
+
+class Store(ABC):
+    """What `Arta(store=...)` takes. It is not an interface for outsiders."""
+
+    @abstractmethod
+    def _open(self, registry: Registry) -> Backend: ...
+
+
+@asynccontextmanager
+async def within(seconds: float) -> AsyncIterator[None]:
+    """Give the store calls in the block one deadline."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise StoreUnavailable("the shared store did not answer in time") from None
+
+
+class MemoryBackend(Backend):
+    shared = False
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._lock = threading.RLock()
+        self._values: dict[str, str] = {}
+        self._deadlines: OrderedDict[str, float] = OrderedDict()  # All have one ttl, so in order.
+        self._holders: dict[str, str] = {}
+
+    def now(self) -> float:
+        return self._registry.clock.now()
+
+    async def read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
+        return self._registry.select(scope, here, offset, limit)
+
+    def announce(self, removal: Removal) -> None:
+        """There is no other process to tell."""
+
+    async def get(self, names: Iterable[str]) -> dict[str, str | None]:
+        with self._lock:
+            return {name: self._values.get(name) for name in names}
+
+    async def swap(self, seen: Mapping[str, str | None], new: Mapping[str, Value | None]) -> bool:
+        with self._lock:
+            if any(self._values.get(name) != text for name, text in seen.items()):
+                return False
+            now = self.now()
+            while self._deadlines and next(iter(self._deadlines.values())) <= now:
+                del self._values[self._deadlines.popitem(last=False)[0]]
+            adds = any(v and v.ttl and name not in self._values for name, v in new.items())
+            if adds and len(self._deadlines) >= MAX_EXPIRING_VALUES:
+                raise StoreUnavailable(TOO_MANY_VALUES)
+            for name, value in new.items():
+                self._values.pop(name, None)
+                self._deadlines.pop(name, None)
+                if value is not None:
+                    self._values[name] = value.text
+                    if value.ttl is not None:
+                        self._deadlines[name] = now + value.ttl
+            return True
+
+    async def claim(self, key: str, holder: str) -> bool:
+        with self._lock:
+            return self._holders.setdefault(key, holder) == holder
+
+    def release(self, key: str, holder: str) -> None:
+        with self._lock:
+            if self._holders.get(key) == holder:
+                del self._holders[key]
+
+    async def settle(self) -> None:
+        """Releases and removals take effect at once."""
+
+    def start(self) -> None:
+        """Nothing runs in the background."""
+
+    async def flush(self) -> None:
+        """Nothing is written behind."""
+
+    async def close(self) -> None:
+        """Nothing is open."""

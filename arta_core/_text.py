@@ -1,0 +1,47 @@
+"""Makes other people's text safe to show, and measures it as the platforms do."""
+
+import json
+import re
+import unicodedata
+
+# Look-alikes, not backslashes or invisible characters: one reply must be inert in Discord's
+# markdown and in Telegram's plain text, which links @names, #tags, $TAGS, /commands and domains.
+_FULL_WIDTH = 0xFEE0
+_LOOK_ALIKES = {ord(char): chr(ord(char) + _FULL_WIDTH) for char in "*_~|`\\[]<>@#$"}
+_JOINING_DOT = re.compile(r"\.(?=\S)")
+_JOINING_SLASH = re.compile(r"/(?=\S)")
+_NO_ANGLES = {ord(char): _LOOK_ALIKES[ord(char)] for char in "<>"}
+_UNSEEN = frozenset({"Cc", "Cf", "Cs"})  # Control, format (direction marks too), lone surrogate.
+
+
+def units(text: str) -> int:
+    """Return the length in UTF-16 units, which is what Telegram counts."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def head(text: str, limit: int) -> str:
+    """Return as much of the start of *text* as fits, without halving a character."""
+    return text[:limit].encode("utf-16-le", "replace")[: limit * 2].decode("utf-16-le", "ignore")
+
+
+def clip(text: str, limit: int) -> str:
+    return text if units(text) <= limit else head(text, max(limit - 1, 0)) + "…"[:limit]
+
+
+def one_line(text: str) -> str:
+    """Return *text* without line breaks, control characters or direction marks."""
+    if not text.isprintable():
+        text = "".join(c for c in text if c.isspace() or unicodedata.category(c) not in _UNSEEN)
+    return " ".join(text.split())
+
+
+def inert(text: str) -> str:
+    """Return a stranger's text on one line, with no markup, link or mention left in it."""
+    text = one_line(text).translate(_LOOK_ALIKES)
+    text = _JOINING_DOT.sub("\N{ONE DOT LEADER}", text)
+    return _JOINING_SLASH.sub("\N{DIVISION SLASH}", text)
+
+
+def quoted(line: str) -> str:
+    """Return *line* as a JSON string that cannot hold a tag, and so cannot close a block."""
+    return json.dumps(line.translate(_NO_ANGLES), ensure_ascii=False)
