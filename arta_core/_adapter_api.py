@@ -1,7 +1,7 @@
 """What ARTA's other packages need beyond the public names. It may change in any release."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from arta_core._arta import Arta
 from arta_core._attachment import override
@@ -43,7 +43,6 @@ __all__ = [
     "Value",
     "answer",
     "as_of",
-    "attached",
     "current_turn",
     "drop_sessions",
     "flush",
@@ -52,6 +51,7 @@ __all__ = [
     "move_channel",
     "needs_extra",
     "no_origin",
+    "note_platform",
     "one_line",
     "override",
     "seconds",
@@ -61,16 +61,12 @@ __all__ = [
 ]
 
 
-@contextmanager
-def attached(arta: Arta, platform: str) -> Iterator[None]:
-    """Tell the command that *platform* is served, so that it can suggest linking."""
+def note_platform(undo: ExitStack, arta: Arta, platform: str) -> None:
+    """Tell the command, until *undo* closes, that *platform* is served: it may suggest linking."""
     if not isinstance(arta, Arta):
         raise TypeError(f"arta: expected an Arta, not {type(arta).__name__}")
-    arta._command.platforms[platform] += 1
-    try:
-        yield
-    finally:
-        arta._command.platforms[platform] -= 1
+    arta._command.platforms.append(platform)
+    undo.callback(arta._command.platforms.remove, platform)
 
 
 @contextmanager

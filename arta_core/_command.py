@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from arta_core import _wording
@@ -44,7 +43,7 @@ class Command:
         self._registry, self._backend, self._people = registry, backend, people
         self._policy, self._questions = policy, questions
         self._codes = LinkCodes(people, backend)
-        self.platforms = Counter[str]()  # The attached adapters.
+        self.platforms: list[str] = []  # One for each attachment.
 
     async def answer(self, args: str, asking: Asking) -> str:
         words = args[:MAX_ARGUMENTS].lower().split()
@@ -157,7 +156,7 @@ class Command:
         if asking.origin is None:
             return ""
         platform = asking.origin.channel.partition(":")[0]
-        if self._backend.shared or set(+self.platforms) - {platform}:
+        if self._backend.shared or set(self.platforms) - {platform}:
             return f"To add another account of yours, send /{asking.name} link."
         return ""
 

@@ -1,0 +1,9 @@
+"""ARTA for python-telegram-bot."""
+
+from arta_core._adapter_api import needs_extra
+
+with needs_extra("arta_telegram", "telegram", "telegram"):
+    from arta_telegram._hook import attach
+    from arta_telegram._updates import is_addressed, origin_of
+
+__all__ = ["attach", "is_addressed", "origin_of"]

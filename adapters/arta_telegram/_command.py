@@ -1,0 +1,159 @@
+"""The command on Telegram: spotting it, passing the host's guards, overtaking and replying."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from telegram import LinkPreviewOptions, Message, ReplyParameters, Update
+from telegram.constants import MessageLimit
+from telegram.ext import ApplicationHandlerStop, TypeHandler
+
+from arta_core import Arta, Origin
+from arta_core._adapter_api import Boundary, Gates, answer, no_origin
+from arta_telegram._labels import AnyApplication, has_command
+from arta_telegram._updates import direct_topic_of, field, origin_via, typed_command
+
+MAX_OVERTAKING = 64  # Questions answered out of turn at once. Further ones wait in the queue.
+MAX_REMEMBERED = 10_000  # Overtaken questions that the queue has yet to reach.
+_GENERAL_TOPIC = 1  # Telegram refuses this id in a reply.
+
+boundary = Boundary("arta_telegram")
+
+
+class Question(NamedTuple):
+    update: Update
+    message: Message
+    origin: Origin
+    args: str
+
+    @property
+    def key(self) -> tuple[int, int, int]:
+        return self.update.update_id, self.message.chat.id, self.message.message_id
+
+
+class Gate(TypeHandler[Update, Any, None]):
+    """Stands at the head of group 0, and stops a question that earlier groups have passed.
+
+    It never matches, since for a handler that does, the library creates and persists `user_data`.
+    """
+
+    __slots__ = ("reached",)
+
+    def __init__(self) -> None:
+        super().__init__(Update, _never_called)
+        self.reached: dict[int, bool] = {}  # By id() of each question that is being screened.
+
+    def check_update(self, update: object) -> bool:
+        if id(update) not in self.reached:
+            return False
+        self.reached[id(update)] = True
+        raise ApplicationHandlerStop
+
+
+async def _never_called(update: object, context: object) -> None:
+    raise AssertionError("the gate matches no update")
+
+
+class Command:
+    def __init__(
+        self,
+        application: AnyApplication,
+        arta: Arta,
+        name: str,
+        gates: Gates[Update],
+        run_handlers: Callable[[Update], Awaitable[None]],
+    ) -> None:
+        self._application, self._arta, self._name = application, arta, name
+        self._gates, self._run_handlers = gates, run_handlers
+        self.gate = Gate()
+        self._overtaking = 0
+        # An overtaking question also stays in the queue, so that one which `allow` refuses reaches
+        # the host in its place. This says if it was consumed; None until the overtaking starts.
+        self._consumed: dict[tuple[int, int, int], asyncio.Future[bool] | None] = {}
+
+    def question_in(self, update: Update) -> Question | None:
+        message = update.message  # Not an edit, a channel post or a business message.
+        if message is None or not message.entities or message.forward_origin:
+            return None
+        bot = self._application.bot
+        typed = typed_command(message, bot.username)
+        if typed is None or typed.name != self._name or has_command(self._application, self._name):
+            return None
+        if field(message, "business_connection_id"):
+            return None
+        origin = origin_via(update, f"telegram:{bot.id}")
+        return None if origin is None else Question(update, message, origin, typed.args)
+
+    async def consume(self, question: Question) -> bool:
+        """Handle a question in its turn. Return False if it is the host's to handle."""
+        if (overtaken := self._consumed.pop(question.key, None)) is not None:
+            return await asyncio.shield(overtaken)
+        if not await self._gates.allows(question.update):
+            return False
+        if await self._passes_guards(question):
+            await self._reply(question)
+        return True
+
+    def overtake(self, question: Question) -> None:
+        """Handle a question that has just been queued, unless the queue gets to it at once."""
+        if self._overtaking >= MAX_OVERTAKING or question.key in self._consumed:
+            return
+        if len(self._consumed) >= MAX_REMEMBERED:  # The host's processor drops updates.
+            del self._consumed[next(iter(self._consumed))]
+        with no_origin(self._arta):
+            task = self._application.create_task(self._overtake(question))
+        self._consumed[question.key] = None
+        self._overtaking += 1
+        task.add_done_callback(self._overtaken)
+
+    def _overtaken(self, task: "asyncio.Task[None]") -> None:
+        self._overtaking -= 1
+
+    async def _overtake(self, question: Question) -> None:
+        await asyncio.sleep(0)  # Lets the updates that came just before it start first.
+        if question.key not in self._consumed:
+            return
+        consumed = self._consumed[question.key] = asyncio.get_running_loop().create_future()
+        allowed = passed = False
+        try:
+            with boundary.contained("screen the command"):
+                allowed = await self._gates.allows(question.update)
+                passed = allowed and await self._passes_guards(question)
+        finally:
+            consumed.set_result(allowed)
+        if passed:
+            await self._reply(question)
+
+    async def _passes_guards(self, question: Question) -> bool:
+        reached, key = self.gate.reached, id(question.update)
+        reached[key] = False
+        try:
+            await self._run_handlers(question.update)
+            return reached[key]
+        finally:
+            del reached[key]
+
+    async def _reply(self, question: Question) -> None:
+        message, origin = question.message, question.origin
+        with boundary.contained("answer the command"):
+            text = await answer(
+                self._arta,
+                self._name,
+                question.args,
+                origin,
+                private=origin.private,
+                limit=MessageLimit.MAX_TEXT_LENGTH,
+            )
+            topic = message.message_thread_id if message.is_topic_message else None
+            direct_topic = direct_topic_of(message)
+            await self._application.bot.send_message(
+                message.chat.id,
+                text,
+                parse_mode=None,  # Else the host's Defaults would parse a name as markup.
+                link_preview_options=LinkPreviewOptions(is_disabled=True),
+                reply_parameters=ReplyParameters(
+                    message.message_id, allow_sending_without_reply=True
+                ),
+                message_thread_id=None if topic == _GENERAL_TOPIC else topic,
+                api_kwargs={"direct_messages_topic_id": direct_topic} if direct_topic else None,
+            )
