@@ -1,0 +1,92 @@
+"""The slash command: the host's checks, the 3 s deadline and the ephemeral reply."""
+
+import asyncio
+
+import discord
+from discord import Interaction
+
+from arta_core import Arta, Origin
+from arta_core._adapter_api import REFUSAL, Boundary, Gates, answer
+from arta_discord._internals import Payload, tree_of
+from arta_discord._publish import SLASH
+
+MESSAGE_LIMIT = 2000
+DEFER_AFTER = 1.0  # Seconds. Discord allows 3, and the way there and back takes its share.
+
+boundary = Boundary("arta_discord")
+
+
+class Command:
+    def __init__(self, arta: Arta, name: str, gates: Gates[discord.Message | Interaction]) -> None:
+        self._arta, self._name, self._gates = arta, name, gates
+
+    def is_named_in(self, data: Payload) -> bool:
+        """Tell this command from an autocomplete, a menu or a guild's command of the same name."""
+        command = data.get("data") or {}
+        return (
+            data.get("type") == discord.InteractionType.application_command.value
+            and command.get("name") == self._name
+            and command.get("type", SLASH) == SLASH
+            and not command.get("guild_id")
+        )
+
+    async def handle(self, interaction: Interaction, origin: Origin, data: Payload) -> None:
+        with boundary.contained("answer the command"):
+            loop = asyncio.get_running_loop()
+            defer_at = loop.time() + DEFER_AFTER
+            if not await _passes_tree_check(interaction):
+                if not interaction.response.is_done():  # A check often gives its own refusal.
+                    await _send(interaction, REFUSAL)
+                return
+            reply = asyncio.create_task(self._reply(interaction, origin, _arguments(data)))
+            try:
+                await asyncio.wait([reply], timeout=max(defer_at - loop.time(), 0))
+                if reply.done() or interaction.response.is_done():
+                    await _send(interaction, await reply)
+                else:
+                    await interaction.response.defer(ephemeral=True, thinking=True)
+                    await interaction.edit_original_response(
+                        content=await reply, allowed_mentions=discord.AllowedMentions.none()
+                    )
+            finally:
+                reply.cancel()
+
+    async def _reply(self, interaction: Interaction, origin: Origin, args: str) -> str:
+        if not await self._gates.allows(interaction):
+            return REFUSAL
+        # Wherever it was asked, only the asker reads an ephemeral reply.
+        return await answer(self._arta, self._name, args, origin, private=True, limit=MESSAGE_LIMIT)
+
+
+def _arguments(data: Payload) -> str:
+    given = {option["name"]: option.get("value") for option in data["data"].get("options", ())}
+    action = given.get("action") or (
+        "link" if "code" in given else "all" if "page" in given else ""
+    )
+    detail = given.get({"link": "code", "all": "page"}.get(action))
+    return action if detail is None else f"{action} {detail}"
+
+
+async def _passes_tree_check(interaction: Interaction) -> bool:
+    tree = tree_of(interaction.client)
+    try:
+        return tree is None or bool(await tree.interaction_check(interaction))
+    except Exception as error:  # Raising is a usual way for a check to refuse.
+        boundary.log.debug("interaction_check raised %s", type(error).__name__)
+        return False
+
+
+async def _send(interaction: Interaction, text: str) -> None:
+    response, nobody = interaction.response, discord.AllowedMentions.none()
+    if not response.is_done():
+        await response.send_message(
+            text, ephemeral=True, allowed_mentions=nobody, suppress_embeds=True
+        )
+        return
+    # The host's check has responded. If it deferred, the next message takes that deferral's
+    # audience, which may be the whole channel, so a harmless one has to go first.
+    if response.type is discord.InteractionResponseType.deferred_channel_message:
+        await interaction.edit_original_response(content="Answered in private.")
+    await interaction.followup.send(
+        text, ephemeral=True, allowed_mentions=nobody, suppress_embeds=True
+    )

@@ -1,0 +1,134 @@
+"""Who sent an event, where, what kind it is, and whether it is meant for the bot."""
+
+import discord
+from discord import DMChannel, Interaction, Message, MessageType
+from discord.ext import commands
+
+from arta_core import Origin
+from arta_discord._internals import client_of
+
+BOT_DM = 1  # The `context` of an interaction in a one-to-one chat with the bot.
+_SPOKEN = (MessageType.default, MessageType.reply)  # Every other type is a system's notice.
+_MEDIA = {"image": "photo", "video": "video", "audio": "audio"}
+
+
+def origin_of(event: Message | Interaction) -> Origin | None:
+    """Return who sent *event*, and where. It is None for bots, webhooks and system messages."""
+    if isinstance(event, Message):
+        return message_origin(event, via_of(client_of(event)))
+    if isinstance(event, Interaction):
+        return interaction_origin(event, private=_in_bot_dm(event))
+    return None
+
+
+def via_of(client: discord.Client) -> str | None:
+    return None if client.user is None else f"discord:{client.user.id}"
+
+
+def message_origin(message: Message, via: str | None) -> Origin | None:
+    author, channel = message.author, message.channel
+    # The bot's own ephemeral reply is among these: it arrives looking like a direct message.
+    if author.bot or message.webhook_id or message.type not in _SPOKEN:
+        return None
+    private = type(channel) is DMChannel
+    return Origin(
+        f"discord:{channel.id}",
+        f"discord:{author.id}",
+        human=author.display_name,
+        title=None if private else _title(channel),
+        private=private,
+        via=via,
+    )
+
+
+def interaction_origin(interaction: Interaction, *, private: bool) -> Origin | None:
+    if interaction.channel_id is None or not interaction.user:
+        return None
+    return Origin(
+        f"discord:{interaction.channel_id}",
+        f"discord:{interaction.user.id}",
+        human=interaction.user.display_name,
+        title=None if private else _title(interaction.channel),
+        private=private,
+        via=via_of(interaction.client),
+    )
+
+
+def is_addressed(event: Message | Interaction) -> bool:
+    """Tell a direct message, mention, reply to the bot, command or interaction from the rest.
+
+    A prefix command counts only where the bot's prefix is a string or a list.
+    """
+    if not isinstance(event, Message):
+        return isinstance(event, Interaction)
+    if type(event.channel) is DMChannel:
+        return True
+    client = client_of(event)
+    if client.user is None:
+        return False
+    me = client.user.id
+    if any(user.id == me for user in event.mentions):  # `mentioned_in` counts @everyone too.
+        return True
+    replied = event.reference and event.reference.resolved
+    return (isinstance(replied, Message) and replied.author.id == me) or _is_command(event, client)
+
+
+def message_label(message: Message) -> str:
+    if message.attachments:
+        if message.flags.voice:
+            return "voice message"
+        return _MEDIA.get((message.attachments[0].content_type or "").partition("/")[0], "document")
+    if message.content:
+        return "text message"
+    if message.stickers:
+        return "sticker"
+    # Without the message content intent, most messages arrive empty.
+    return "poll" if getattr(message, "poll", None) else "message"
+
+
+def interaction_label(interaction: Interaction) -> str:
+    if interaction.type is discord.InteractionType.component:
+        kind = dict(interaction.data or {}).get("component_type")
+        return "button" if kind == discord.ComponentType.button.value else "menu"
+    if interaction.type is discord.InteractionType.modal_submit:
+        return "form"
+    if (command := interaction.command) is None:
+        return "command"
+    slash = isinstance(command, discord.app_commands.Command)
+    return f"/{command.qualified_name}" if slash else command.name
+
+
+def _title(channel: object) -> str | None:
+    if isinstance(channel, discord.Thread):
+        # A thread made from a message is named after its text, so no thread's name is kept.
+        return f"#{channel.parent.name} thread" if channel.parent else "thread"
+    if isinstance(channel, discord.GroupChannel | DMChannel):
+        return getattr(channel, "name", None) or "group chat"
+    name = getattr(channel, "name", None)
+    return f"#{name}" if name else None
+
+
+def _in_bot_dm(interaction: Interaction) -> bool:
+    # A user-installed app also runs in people's chats with each other, which can be DMChannels.
+    if (context := getattr(interaction, "context", None)) is not None:
+        return bool(context.dm_channel)
+    channel = interaction.channel  # Before 2.4 the library drops `context`.
+    return isinstance(channel, DMChannel) and channel.recipient == interaction.user
+
+
+def _is_command(message: Message, client: discord.Client) -> bool:
+    if not isinstance(client, commands.bot.BotBase):
+        return False
+    prefixes = client.command_prefix
+    if not isinstance(prefixes, str | list | tuple):
+        return False
+    for prefix in [prefixes] if isinstance(prefixes, str) else prefixes:
+        if message.content.startswith(prefix):
+            rest = message.content[len(prefix) :]
+            words = (
+                rest.split(maxsplit=1)
+                if client.strip_after_prefix or not rest[:1].isspace()
+                else []
+            )
+            return bool(words) and words[0] in client.all_commands
+    return False
