@@ -1,0 +1,8 @@
+"""ARTA's shared store, on Redis 7+ or Valkey."""
+
+from arta_core._adapter_api import needs_extra
+
+with needs_extra("arta_redis", "redis", "redis"):
+    from arta_redis._store import RedisStore
+
+__all__ = ["RedisStore"]

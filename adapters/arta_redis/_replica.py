@@ -1,0 +1,157 @@
+"""Keeps Redis in step with the registry, and reads other processes' rows. No threads here."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+
+from arta_core import StoreUnavailable
+from arta_core._adapter_api import OUTCOME_TTL, Change, Page, Registry, Removal, Row, Scope, as_of
+from arta_redis import _format
+from arta_redis._job_keys import JobKeys
+from arta_redis._server import MAX_REMOVALS, Found, Server, Stored
+
+BATCH = 500  # Rows a write. Redis runs nothing else meanwhile, so this is a few milliseconds.
+MAX_KEEP = 30 * 24 * 3600  # Every row expires in Redis; a live process renews those that must not.
+ROWS_AN_ACCOUNT = 1000  # Read for one question. A process keeps about 220.
+_CATCH_UP = 0.8  # Seconds that an unfiltered question spends on unwritten rows.
+
+
+class Replica:
+    def __init__(self, registry: Registry, url: str, namespace: str, lease: float) -> None:
+        self.server = Server(url, namespace, lease, registry.clock)
+        self.job_keys = JobKeys()
+        self.removals: deque[Removal] = deque(maxlen=MAX_REMOVALS)  # Yet to be sent.
+        self._registry, self._lease = registry, lease
+        self._session_prefix = _format.session_prefix(registry.agent)
+        self._keep = min(max(registry.idle_ttl or MAX_KEEP, 3 * lease), MAX_KEEP)
+        self._unsent: list[Change] = []
+        self._holds_lease = False
+        self._keys_due = self._rows_due = 0.0
+
+    def has_work(self) -> bool:
+        return bool(self._registry.has_changes() or self._unsent or self.removals)
+
+    def beat(self) -> None:
+        """Renew what would expire, and follow what other processes have removed."""
+        now, complete = time.monotonic(), False
+        keys = self.job_keys.granted() if now >= self._keys_due else {}
+        self._keys_due = 0.0 if keys else self._keys_due  # Due again if this fails.
+        while not complete:
+            unbroken, removals, complete = self.server.beat(keys)
+            for removal in removals:
+                self._registry.remove(removal, foreign=True)
+            # Redis may have come back empty or from an old copy, or taken this process for dead.
+            if self._holds_lease and not unbroken:
+                self._registry.resend(everything=True)
+                keys, complete = self.job_keys.granted(), False
+            self._holds_lease = True
+        if keys:
+            self._keys_due = now + self._lease / 4
+        if now >= self._rows_due:
+            self._registry.resend(everything=False)
+            self._rows_due = now + min(self._keep, OUTCOME_TTL) / 3
+
+    def goodbye(self) -> None:
+        """Give up the lease and the job keys, so that nobody waits for them to expire."""
+        if keys := self.job_keys.granted():
+            self.server.release(keys)
+        self._holds_lease = False
+        self.server.goodbye()
+
+    def settle(self) -> None:
+        """Send the releases and removals that wait."""
+        if released := self.job_keys.released():
+            self.server.release(released)
+            self.job_keys.freed(released)
+        while self.removals:
+            removal = self.removals.popleft()
+            try:
+                self._remove(removal)
+            except StoreUnavailable:
+                self.removals.appendleft(removal)
+                raise
+
+    def write_batch(self) -> bool:
+        """Write some changed rows. Return whether there may be more."""
+        retrying = bool(self._unsent)
+        self._unsent = self._registry.refreshed(self._unsent) or self._registry.take_changes(BATCH)
+        changes, now, offset = self._unsent, self._registry.clock.now(), self.server.offset
+        if changes:
+            lines, deletions = [], []
+            for is_job, row_id, row in changes:
+                key = _format.job_key(row_id) if is_job else self._session_prefix + row_id
+                if row is None:
+                    deletions.append([key])
+                else:
+                    lines.append(_format.encode_row(key, self._keep_for(row, now), row, offset))
+            self.server.write(lines, deletions)
+            self._unsent = []
+        return retrying or len(changes) >= BATCH // 2
+
+    def flush(self, patience: float) -> None:
+        give_up = time.monotonic() + patience
+        self.beat()  # First, so that nothing which another process has removed is written again.
+        self.settle()
+        while self.write_batch():
+            if time.monotonic() > give_up:
+                raise StoreUnavailable("the shared store has not taken every change yet")
+
+    def claim(self, key: str, holder: str) -> bool:
+        self.settle()
+        if not self.job_keys.sending(key, holder):
+            return False
+        granted = self.server.claim(key, holder)
+        self.job_keys.answered(holder, granted=granted)
+        return granted
+
+    def read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
+        """For a scope that names accounts, return other processes' rows; else a page of all."""
+        keys = [] if here is None else [self._session_prefix + here]
+        if scope.accounts is None:
+            self.flush(_CATCH_UP)  # Pages skip no row only if one index orders them all.
+            index = "all" if scope.channel is None else f"channel:{scope.channel}"
+            found = self.server.read([index], keys, offset, limit, paged=True)
+            more, skip = found.more, None
+        else:
+            self.settle()
+            indexes = [f"account:{account}" for account in sorted(scope.accounts)]
+            found = self.server.read(indexes, keys, 0, ROWS_AN_ACCOUNT)
+            more, skip = 0 if scope.channel else found.more, self.server.process
+        rows = [row for _, row in self._rows(found.listed, skip) if scope.admits(row)]
+        return Page(rows, more, [row for _, row in self._rows(found.named, skip)])
+
+    def _rows(self, stored: Iterable[Stored], skip: str | None) -> list[tuple[Stored, Row]]:
+        now, rows = self._registry.clock.now(), []
+        for one in stored:
+            row = None if one.process == skip else _format.decode_row(one.data, self.server.offset)
+            if row is not None and (row := as_of(row, now, writer_alive=one.alive)) is not None:
+                rows.append((one, row))
+        return rows
+
+    def _keep_for(self, row: Row, now: float) -> float:
+        left = MAX_KEEP if row.expires is None else min(row.expires - now, MAX_KEEP)
+        return max(left, self._keep if row.held else 0.001)
+
+    def _remove(self, removal: Removal) -> None:
+        """Delete the rows that an order covers, whoever wrote them, and pass it to the living."""
+        if removal.instance_id is not None:
+            self._delete(
+                removal, self.server.read([], [self._session_prefix + removal.instance_id], 0, 0)
+            )
+        else:
+            by_channel = [f"channel:{channel}" for channel in removal.channels]
+            indexes = [f"account:{removal.account}"] if removal.account else by_channel
+            sizes = self.server.read(indexes, [], 0, 0).more
+            # From the back, so that a deletion moves no row that is still to be read.
+            for offset in reversed(range(0, sizes, BATCH)):
+                self._delete(removal, self.server.read(indexes, [], offset, BATCH))
+        self.server.announce(removal, self._keep)
+
+    def _delete(self, removal: Removal, found: Found) -> None:
+        deletions = []
+        for one in found.listed + found.named:
+            row = _format.decode_row(one.data, self.server.offset)
+            if row is not None and removal.covers(row if one.alive else row.interrupted()):
+                deletions.append([one.key, one.process, _format.to_text(one.data)])
+        if deletions:
+            self.server.write([], deletions)

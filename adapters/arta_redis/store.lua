@@ -1,0 +1,277 @@
+-- Every operation of the shared store, as one script so that each is atomic and checks the format.
+-- KEYS[1] is the version key. The other keys are built here, under the same hash tag.
+-- ARGV: the format version, the key prefix, this process's id, the operation, its arguments.
+
+local version_key, version, prefix, me, operation = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local call, null = redis.call, cjson.null
+
+local found = call('GET', version_key)
+if found and found ~= version then
+  return redis.error_reply('FORMAT ' .. string.sub(found, 1, 8))
+end
+
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local ALL, DUE = prefix .. 'all', prefix .. 'due'
+local REMOVALS, EXPIRING = prefix .. 'removals', prefix .. 'expiring'
+local KEY, KEEP, STALLS, LAST, ACCOUNT, CHANNEL = 1, 2, 3, 4, 5, 6 -- The first fields of a row.
+local RUNNING = 4e12 -- Added to a score in milliseconds, to put running work first.
+
+-- Let a key live for at least `ms` more.
+local function keep(key, ms)
+  if call('PEXPIRE', key, ms, 'NX') == 0 then call('PEXPIRE', key, ms, 'GT') end
+end
+
+local function keep_version(ms)
+  if not found then call('SET', version_key, version) end
+  keep(version_key, ms)
+end
+
+local living = { [me] = true }
+local function alive(process)
+  if living[process] == nil then
+    living[process] = call('EXISTS', prefix .. 'process:' .. process) == 1
+  end
+  return living[process]
+end
+
+-- Rows and their indexes
+
+local function maybe(value, kind) return value == null or type(value) == kind end
+
+-- Return a key's fields and values. A key of the wrong type has none.
+local function fields_of(key)
+  local fields = redis.pcall('HGETALL', prefix .. key)
+  return fields.err and {} or fields, fields.err
+end
+
+-- Return a key's rows by process, and delete what is corrupt.
+local function rows_of(key)
+  local rows, fields, wrong_type = {}, fields_of(key)
+  if wrong_type then call('DEL', prefix .. key) end
+  for i = 1, #fields, 2 do
+    local ok, row = pcall(cjson.decode, fields[i + 1])
+    if ok and type(row) == 'table' and type(row[LAST]) == 'number'
+        and maybe(row[ACCOUNT], 'string') and maybe(row[CHANNEL], 'string') then
+      rows[fields[i]] = row
+    else
+      call('HDEL', prefix .. key, fields[i])
+    end
+  end
+  return rows
+end
+
+local function indexes_of(account, channel)
+  local indexes = {}
+  if account ~= null then indexes[1] = prefix .. 'account:' .. account end
+  if channel ~= null then indexes[#indexes + 1] = prefix .. 'channel:' .. channel end
+  return indexes
+end
+
+-- What the sweep needs to know once the row itself has expired.
+local function due_member(key, row) return cjson.encode({ key, row[ACCOUNT], row[CHANNEL] }) end
+
+local function unlist(key, account, channel)
+  call('ZREM', ALL, key)
+  for _, index in ipairs(indexes_of(account, channel)) do call('ZREM', index, key) end
+end
+
+local function forget_row(key, row)
+  unlist(key, row[ACCOUNT], row[CHANNEL])
+  call('ZREM', DUE, due_member(key, row))
+end
+
+local longest = 0
+local function list(key, rows, ms)
+  local score
+  for process, row in pairs(rows) do
+    local running = row[STALLS] ~= null and alive(process)
+    score = math.max(score or 0, row[LAST] / 1000 + (running and RUNNING or 0))
+  end
+  if not score then return call('ZREM', ALL, key) end
+  ms = math.max(ms or call('PTTL', prefix .. key), 1)
+  longest = math.max(longest, ms)
+  call('ZADD', ALL, score, key)
+  for _, row in pairs(rows) do
+    call('ZADD', DUE, 'GT', now + ms, due_member(key, row))
+    for _, index in ipairs(indexes_of(row[ACCOUNT], row[CHANNEL])) do
+      call('ZADD', index, score, key)
+      keep(index, ms)
+    end
+  end
+end
+
+local function write_row(line)
+  local row = cjson.decode(line)
+  local key = row[KEY]
+  local rows = rows_of(key)
+  for process, old in pairs(rows) do
+    -- A dead process's older row can never show again, and would pile up with each restart.
+    if process == me or (old[LAST] <= row[LAST] and not alive(process)) then
+      rows[process] = nil
+      if process ~= me then call('HDEL', prefix .. key, process) end
+      if old[ACCOUNT] ~= row[ACCOUNT] or old[CHANNEL] ~= row[CHANNEL] then forget_row(key, old) end
+    end
+  end
+  local shared = next(rows) ~= nil
+  rows[me] = row
+  call('HSET', prefix .. key, me, line)
+  if shared then keep(prefix .. key, row[KEEP]) else call('PEXPIRE', prefix .. key, row[KEEP]) end
+  list(key, rows, not shared and row[KEEP] or nil)
+end
+
+-- Delete one process's row; if `expected` is given, only while it is still that.
+local function delete_row(key, process, expected)
+  local rows = rows_of(key)
+  if not rows[process] or (expected and call('HGET', prefix .. key, process) ~= expected) then
+    return
+  end
+  call('HDEL', prefix .. key, process)
+  forget_row(key, rows[process])
+  rows[process] = nil
+  list(key, rows)
+end
+
+local function sweep()
+  local members = call('ZRANGE', DUE, '-inf', now, 'BYSCORE', 'LIMIT', 0, 500)
+  for _, member in ipairs(members) do
+    local ok, due = pcall(cjson.decode, member)
+    local left = ok and call('PTTL', prefix .. due[1]) or -2
+    if left >= 0 then
+      call('ZADD', DUE, now + left + 1, member)
+    else
+      call('ZREM', DUE, member)
+      if ok then unlist(due[1], due[2], due[3]) end
+    end
+  end
+  return #members
+end
+
+-- Return each stored row of `keys` as key, process, whether that lives, and text.
+local function fetch(keys)
+  local result = {}
+  for _, key in ipairs(keys) do
+    local fields = fields_of(key)
+    for i = 1, #fields, 2 do
+      result[#result + 1] = { key, fields[i], alive(fields[i]) and 1 or 0, fields[i + 1] }
+    end
+  end
+  return result
+end
+
+-- Operations
+
+local operations = {}
+local function argument() return cjson.decode(ARGV[5]) end
+
+-- Renew this process's lease and job keys, and return the removals that it has not seen.
+function operations.beat()
+  local a = argument()
+  local last_beat = call('SET', prefix .. 'process:' .. me, a.beat, 'PX', a.lease, 'GET')
+  keep_version(a.lease)
+  for holder, key in pairs(a.keys) do
+    key = prefix .. 'key:' .. key
+    if (call('GET', key) or holder) == holder then call('SET', key, holder, 'PX', a.lease) end
+  end
+  sweep()
+  local after = a.cursor ~= null and '(' .. a.cursor or string.format('%d', math.max(now - a.age, 0))
+  local removals = call('XRANGE', REMOVALS, after, '+', 'COUNT', a.count)
+  return { last_beat, time[1], time[2], removals }
+end
+
+function operations.goodbye() call('DEL', prefix .. 'process:' .. me) end
+
+-- ARGV[5]: the rows to delete. ARGV[6]: the rows to write, a line each.
+function operations.write()
+  for _, d in ipairs(argument()) do delete_row(d[1], d[2] or me, d[3]) end
+  for line in string.gmatch(ARGV[6], '[^\n]+') do write_row(line) end
+  sweep() -- So that the sweep keeps up with any rate of writes.
+end
+
+function operations.announce()
+  local a = argument()
+  call('XADD', REMOVALS, 'MAXLEN', a.most, '*', me, ARGV[6])
+  call('XTRIM', REMOVALS, 'MINID', string.format('%d', math.max(now - a.keep, 0)))
+  keep(REMOVALS, a.keep)
+  keep_version(a.keep)
+end
+
+-- Return one range of each index, how many rows come after those, and the rows of `a.keys`.
+function operations.read()
+  local a, keys, more = argument(), {}, 0
+  for _, name in ipairs(a.indexes) do
+    local index = prefix .. name
+    if a.paged then -- A dead process's work must not hold the first places.
+      for _, key in ipairs(call('ZRANGE', index, RUNNING, '+inf', 'BYSCORE', 'LIMIT', 0, 1000)) do
+        local fields = fields_of(key)
+        for i = 1, #fields, 2 do
+          if not alive(fields[i]) then list(key, rows_of(key)) break end
+        end
+      end
+    end
+    local size = call('ZCARD', index)
+    if a.limit > 0 and a.offset < size then
+      for _, key in ipairs(call('ZRANGE', index, a.offset, a.offset + a.limit - 1, 'REV')) do
+        keys[#keys + 1] = key
+      end
+    end
+    more = more + math.max(size - a.offset - a.limit, 0)
+  end
+  return { fetch(keys), more, fetch(a.keys) }
+end
+
+function operations.get()
+  local values = {}
+  for i, name in ipairs(argument()) do values[i] = call('GET', prefix .. name) end
+  return values
+end
+
+-- Return 1 if done, 0 if a value was not as seen, and -1 if there is no room.
+function operations.swap()
+  local a = argument()
+  for name, text in pairs(a.seen) do
+    if (call('GET', prefix .. name) or null) ~= text then return 0 end
+  end
+  call('ZREMRANGEBYSCORE', EXPIRING, '-inf', now)
+  if call('ZCARD', EXPIRING) >= a.most then
+    for name, value in pairs(a.new) do
+      if value ~= null and value[2] ~= null and not call('ZSCORE', EXPIRING, name) then return -1 end
+    end
+  end
+  for name, value in pairs(a.new) do
+    if value == null then
+      call('DEL', prefix .. name)
+      call('ZREM', EXPIRING, name)
+    elseif value[2] == null then
+      call('SET', prefix .. name, value[1])
+    else
+      call('SET', prefix .. name, value[1], 'PX', value[2])
+      call('ZADD', EXPIRING, now + value[2], name)
+      keep(EXPIRING, value[2])
+      keep_version(value[2])
+    end
+  end
+  return 1
+end
+
+function operations.claim()
+  local a = argument()
+  local holder = call('SET', prefix .. 'key:' .. a.key, a.holder, 'NX', 'PX', a.lease, 'GET')
+  return (holder or a.holder) == a.holder and 1 or 0
+end
+
+function operations.release()
+  for holder, key in pairs(argument()) do
+    key = prefix .. 'key:' .. key
+    if call('GET', key) == holder then call('DEL', key) end
+  end
+end
+
+local result = operations[operation]()
+if longest > 0 then
+  keep(ALL, longest)
+  keep(DUE, longest)
+  keep_version(longest)
+end
+return result
