@@ -1,0 +1,3 @@
+from arta_bot import main
+
+main()

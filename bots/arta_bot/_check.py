@@ -1,0 +1,54 @@
+"""`arta check`: what `arta run` would object to, all at once and without starting."""
+
+import asyncio
+from collections.abc import Awaitable
+
+from arta_bot._errors import Failure
+from arta_bot._responder import load_responder
+from arta_bot._service import platforms
+from arta_bot._settings import Settings
+from arta_core import StoreUnavailable
+from arta_core._adapter_api import flush
+
+_PATIENCE = 20  # Seconds for one check.
+
+
+async def check_all(settings: Settings) -> int:
+    """Print each finding, and return the exit status."""
+    statuses = []
+    try:
+        serving = platforms(settings)
+    except Failure as error:
+        serving = []
+        statuses.append(error.report())
+    for platform, token in serving:
+        statuses.append(await _report(platform.NAME, platform.check(settings, token)))
+    statuses.append(await _report("Responder", _check_responder(settings)))
+    statuses.append(await _report("Store", _check_store(settings)))
+    return max(statuses)
+
+
+async def _report(name: str, check: Awaitable[list[str]]) -> int:
+    try:
+        print(*await asyncio.wait_for(check, _PATIENCE), sep="\n", flush=True)
+    except TimeoutError:
+        return Failure(f"{name}: no answer in {_PATIENCE} s; check the network").report()
+    except Failure as error:
+        return error.report()
+    return 0
+
+
+async def _check_responder(settings: Settings) -> list[str]:
+    load_responder(settings.arta_responder)
+    return [f"Responder: {settings.arta_responder or 'the default, which lists your other chats'}."]
+
+
+async def _check_store(settings: Settings) -> list[str]:
+    if settings.arta_redis_url is None:
+        return ["Store: this process's memory."]
+    async with settings.new_arta() as arta:
+        try:
+            await flush(arta)
+        except StoreUnavailable as error:
+            raise Failure(f"ARTA_REDIS_URL: {error}") from None
+    return ["Store: Redis answers."]

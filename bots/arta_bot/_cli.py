@@ -1,0 +1,119 @@
+"""The command line. Commands import their work late, so that each needs only its own extras."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from arta_bot import _logs, _ps, _session
+from arta_bot._errors import Failure
+from arta_bot._settings import Settings, load_settings
+from arta_core import StoreUnavailable
+
+app = typer.Typer(
+    help="A chat bot that knows what it is doing in its other chats.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They show local variables, and so tokens.
+)
+session = typer.Typer(
+    help="The protocol from a shell, for the chat that the environment names.", no_args_is_help=True
+)
+app.add_typer(session, name="session")
+
+EnvFile = Annotated[
+    Path | None, typer.Option(help="Read this file instead of .env.", metavar="PATH")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        yield
+    except Failure as error:
+        raise typer.Exit(error.report()) from None
+    except StoreUnavailable as error:
+        raise typer.Exit(Failure(f"ARTA_REDIS_URL: {error}").report()) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(0) from None
+
+
+@contextmanager
+def _settings(env_file: Path | None, *, lasting: bool = False) -> Iterator[Settings]:
+    with _reporting():
+        settings = load_settings(env_file)
+        _logs.configure(settings, lasting=lasting)
+        yield settings
+
+
+@app.command()
+def demo(
+    chat: Annotated[bool, typer.Option("--chat", help="Type as several people.")] = False,
+) -> None:
+    """Show the bot at work against stand-in servers on this machine. It needs no token."""
+    from arta_bot._demo import run_demo
+
+    with _reporting():
+        run_demo(chat=chat)
+
+
+@app.command()
+def run(env_file: EnvFile = None) -> None:
+    """Serve Telegram and Discord, or whichever has a token."""
+    from arta_bot._service import run_until_signal
+
+    with _settings(env_file, lasting=True) as settings:
+        run_until_signal(settings)
+
+
+@app.command()
+def check(env_file: EnvFile = None) -> None:
+    """Check the settings, tokens and store without starting, and say what to mend."""
+    from arta_bot._check import check_all
+
+    with _settings(env_file) as settings:
+        raise typer.Exit(asyncio.run(check_all(settings)))
+
+
+@app.command()
+def ps(
+    as_json: AsJson = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Update every second.")] = False,
+    env_file: EnvFile = None,
+) -> None:
+    """List every session and job in the shared store."""
+    with _settings(env_file) as settings:
+        asyncio.run(_ps.show(settings, as_json=as_json, watch=watch))
+
+
+@session.command("set")
+def set_task(
+    task: Annotated[str, typer.Argument(help="A short label for the work, not what was said.")],
+    status: Annotated[str, typer.Option(help="Any short text, like waiting or done.")] = "active",
+    env_file: EnvFile = None,
+) -> None:
+    """Register this chat's session afresh."""
+    with _settings(env_file) as settings:
+        asyncio.run(_session.set_task(settings, task, status))
+
+
+@session.command()
+def leave(env_file: EnvFile = None) -> None:
+    """End this chat's session."""
+    with _settings(env_file) as settings:
+        asyncio.run(_session.leave(settings))
+
+
+@session.command()
+def elsewhere(
+    private: Annotated[bool, typer.Option("--private", help="Only the asker reads this.")] = False,
+    as_json: AsJson = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Print what is going on in other chats."""
+    with _settings(env_file) as settings:
+        asyncio.run(_session.elsewhere(settings, private=private, as_json=as_json))

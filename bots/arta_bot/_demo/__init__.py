@@ -1,0 +1,14 @@
+"""`arta demo`: the real bot and both real libraries, against the stand-ins."""
+
+import asyncio
+import os
+
+from arta_bot._demo._chat import chat_freely
+from arta_bot._demo._script import play_script
+
+__all__ = ["run_demo"]
+
+
+def run_demo(*, chat: bool) -> None:
+    os.environ["no_proxy"] = "127.0.0.1"  # The stand-ins are not behind the user's proxy.
+    asyncio.run(chat_freely() if chat else play_script())

@@ -1,0 +1,82 @@
+"""`arta demo --chat`: you type as several people."""
+
+import asyncio
+import sys
+import threading
+from contextlib import suppress
+
+from arta_bot._demo._agent import HINT, Assistant
+from arta_bot._demo._stage import PEOPLE, Seat, Stage, running_bot
+
+_WORK_TAKES = 30  # Seconds: enough to change seats and ask.
+_PROMPT_AGAIN_AFTER = 1.0
+_HELP = f"""\
+Write to the bot. {HINT} The first two take {_WORK_TAKES} s.
+Ask it /elsewhere, /elsewhere link or /elsewhere help.
+Change seats with :ana :bo :olga (an operator), :telegram :discord, :group :direct.
+Leave with :quit."""
+
+
+async def chat_freely() -> None:
+    async with running_bot(Assistant(lambda: asyncio.sleep(_WORK_TAKES))) as stage:
+        stage.console.print(_HELP)
+        replied = asyncio.Event()
+        printers = [asyncio.create_task(_print_replies(stage, p, replied)) for p in stage.platforms]
+        try:
+            await _converse(stage, replied)
+        finally:
+            for printer in printers:
+                printer.cancel()
+
+
+async def _converse(stage: Stage, replied: asyncio.Event) -> None:
+    seat, lines = Seat("Ana", "Telegram"), _typed_lines()
+    while True:
+        if sys.stdin.isatty():
+            stage.console.print(f"{seat}> ", style="cyan", end="")
+        line = await lines.get()
+        if line is None or line == ":quit":
+            return
+        if not sys.stdin.isatty():
+            stage.show_typed(seat, line)
+        if line.startswith(":"):
+            seat = _moved(stage, seat, line)
+        elif line:
+            replied.clear()
+            stage.write(seat, line)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(replied.wait(), _PROMPT_AGAIN_AFTER)
+
+
+def _moved(stage: Stage, seat: Seat, line: str) -> Seat:
+    for word in line.replace(":", " ").title().split():
+        if word in PEOPLE:
+            seat = seat._replace(person=word)
+        elif word in stage.platforms:
+            seat = seat._replace(platform=word)
+        elif word in ("Group", "Direct"):
+            seat = seat._replace(in_group=word == "Group")
+        else:
+            stage.console.print(_HELP)
+    return seat
+
+
+async def _print_replies(stage: Stage, platform: str, replied: asyncio.Event) -> None:
+    while True:
+        await stage.show_reply(platform, patience=None)
+        replied.set()
+
+
+def _typed_lines() -> "asyncio.Queue[str | None]":
+    """Return the lines of standard input, then None. A daemon thread does not delay exit."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+
+    def read() -> None:
+        # Not sys.stdin itself, whose lock the interpreter needs at exit.
+        with suppress(RuntimeError), open(0, errors="replace", closefd=False) as typed:
+            for line in typed:
+                loop.call_soon_threadsafe(lines.put_nowait, line.strip())
+            loop.call_soon_threadsafe(lines.put_nowait, None)
+
+    threading.Thread(target=read, daemon=True).start()
+    return lines

@@ -1,0 +1,62 @@
+"""Logging that shows no token, password or message."""
+
+import logging
+from urllib.parse import quote, urlsplit
+
+from arta_bot._settings import Settings
+
+# Below WARNING these log request URLs, which hold tokens, and whole messages.
+_LIBRARIES = (
+    "aiohttp",
+    "apscheduler",
+    "asyncio",
+    "discord",
+    "httpcore",
+    "httpx",
+    "redis",
+    "telegram",
+)
+_SHORTEST_SECRET = 4  # Anything shorter is no secret, and would blank out parts of words.
+
+
+class _Redacting(logging.Formatter):
+    def __init__(self, secrets: set[str]) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%d %H:%M:%S")
+        forms = {form for secret in secrets for form in (secret, quote(secret, safe=""))}
+        self._secrets = sorted((s for s in forms if len(s) >= _SHORTEST_SECRET), key=len)[::-1]
+
+    def format(self, record: logging.LogRecord) -> str:
+        if record.exc_info and record.name.partition(".")[0] in _LIBRARIES:
+            kind = type(record.exc_info[1]).__name__
+            brief = {"msg": f"{record.getMessage()} ({kind})", "args": None}
+            record = logging.makeLogRecord(
+                vars(record) | brief | {"exc_info": None, "exc_text": None}
+            )
+        text = super().format(record)
+        for secret in self._secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+
+def configure(settings: Settings, *, lasting: bool) -> None:
+    """Log to standard error. A command that is not *lasting* reports a lost store itself."""
+    secrets = set()
+    for secret in (
+        settings.telegram_bot_token,
+        settings.discord_bot_token,
+        settings.arta_redis_url,
+    ):
+        if secret is not None:
+            secrets.add(secret.get_secret_value())
+    for url in (
+        settings.arta_telegram_api_url,
+        settings.arta_discord_api_url,
+        settings.arta_discord_gateway_url,
+    ):
+        secrets.add(urlsplit(url or "").password or "")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Redacting(secrets))
+    logging.basicConfig(level=settings.arta_log_level, handlers=[handler], force=True)
+    for library in _LIBRARIES:
+        logging.getLogger(library).setLevel(max(logging.WARNING, logging.getLogger().level))
+    logging.getLogger("arta_redis").disabled = not lasting
