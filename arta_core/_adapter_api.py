@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from arta_core import _turns
 from arta_core._arta import Arta
 from arta_core._attachment import override
 from arta_core._checks import identifier, seconds
@@ -11,7 +12,7 @@ from arta_core._command import REFUSAL, Asking
 from arta_core._extras import MissingExtra, needs_extra
 from arta_core._faults import Boundary, Gates
 from arta_core._job_book import OUTCOME_TTL
-from arta_core._origin import Origin
+from arta_core._origin import Origin, trusted_origin
 from arta_core._registry import Change, Registry
 from arta_core._rows import JobRow, Page, Removal, Row, Scope, SessionRow, as_of
 from arta_core._store import MAX_EXPIRING_VALUES, TOO_MANY_VALUES, Backend, Store, Value, within
@@ -54,8 +55,10 @@ __all__ = [
     "note_platform",
     "one_line",
     "override",
+    "registry_of",
     "seconds",
     "table",
+    "trusted_origin",
     "units",
     "within",
 ]
@@ -63,8 +66,6 @@ __all__ = [
 
 def note_platform(undo: ExitStack, arta: Arta, platform: str) -> None:
     """Tell the command, until *undo* closes, that *platform* is served: it may suggest linking."""
-    if not isinstance(arta, Arta):
-        raise TypeError(f"arta: expected an Arta, not {type(arta).__name__}")
     arta._command.platforms.append(platform)
     undo.callback(arta._command.platforms.remove, platform)
 
@@ -72,15 +73,20 @@ def note_platform(undo: ExitStack, arta: Arta, platform: str) -> None:
 @contextmanager
 def no_origin(arta: Arta) -> Iterator[None]:
     """Keep the current origin from the tasks and timers that the block starts."""
-    token = arta._current.set(None)
+    token = arta._registry.current.set(None)
     try:
         yield
     finally:
-        arta._current.reset(token)
+        arta._registry.current.reset(token)
 
 
 def current_turn(arta: Arta) -> Turn | None:
-    return arta._turn()
+    return _turns.current_turn(arta._registry)
+
+
+def registry_of(arta: Arta) -> Registry:
+    """Return what a `Turn` is made from. An adapter's own origins and labels need no checks."""
+    return arta._registry
 
 
 async def answer(
@@ -95,13 +101,13 @@ def drop_sessions(
 ) -> None:
     """End one bot's sessions in *channels*: those of *account*, or everyone's."""
     if channels := tuple(channels):
-        now = arta._registry.clock.now()
+        now = arta._registry.now()
         arta._remove(Removal(now, account=account, channels=channels, via=via))
 
 
 def move_channel(arta: Arta, old: str, new: str) -> None:
     """Carry sessions and jobs over to a channel's new id."""
-    arta._remove(Removal(arta._registry.clock.now(), channels=(old,), moved_to=new))
+    arta._remove(Removal(arta._registry.now(), channels=(old,), moved_to=new))
 
 
 async def flush(arta: Arta) -> None:

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextvars import ContextVar
 from typing import Any, Literal, Self
 
 from arta_core import _checks
@@ -18,7 +17,7 @@ from arta_core._registry import Registry
 from arta_core._rows import Removal
 from arta_core._snapshots import Session, session_of
 from arta_core._store import PATIENCE, MemoryBackend, Store, within
-from arta_core._turns import Current, Turn
+from arta_core._turns import Turn, current_turn
 from arta_core._view import View
 from arta_core._visibility import Policy
 
@@ -71,7 +70,6 @@ class Arta:
         self._people = People(people, self._backend)
         self._questions = Questions(registry, self._backend, self._people, policy)
         self._command = Command(registry, self._backend, self._people, policy, self._questions)
-        self._current: Current = ContextVar("arta", default=None)
         self._warned_of_late_job = False
 
     async def __aenter__(self) -> Self:
@@ -117,7 +115,7 @@ class Arta:
     def leave(self, instance_id: str) -> bool:
         """End a session, once any running turn is over. Return False if it is unknown here."""
         instance_id = _checks.identifier("instance_id", instance_id, MAX_INSTANCE_ID)
-        return self._remove(Removal(self._registry.clock.now(), self._registry.agent, instance_id))
+        return self._remove(Removal(self._registry.now(), self._registry.agent, instance_id))
 
     def query(self) -> list[Session]:
         """Return every session, in order of first registration."""
@@ -154,22 +152,22 @@ class Arta:
             check_origin(origin)
         if task is not None and (type(task) is not str or len(task) > MAX_LABEL):
             task = _checks.text("task", task, MAX_LABEL)
-        return Turn(self._registry, self._current, origin, task)
+        return Turn(self._registry, origin, task)
 
     def origin(self) -> Origin | None:
         """Return whom the running turn or job is for. It is None once that has ended."""
-        frame = self._current.get()
+        frame = self._registry.current.get()
         return None if frame is None else frame.live_origin()
 
     def set_task(self, task: str) -> None:
         """Label the running turn, which is also a sign of life. No effect outside a turn."""
         task = _checks.text("task", task, MAX_LABEL)
-        if turn := self._turn():
+        if turn := current_turn(self._registry):
             turn.stir(task)
 
     def fail(self) -> None:
         """Make the running turn end as failed, where the host has caught the error itself."""
-        if turn := self._turn():
+        if turn := current_turn(self._registry):
             turn.failed = True
 
     def job(
@@ -186,8 +184,8 @@ class Arta:
         if the store cannot say.
         """
         owner = self.origin() if origin is None else check_origin(origin)
-        job = Job(self._registry, self._backend, self._current, label, key, total, owner)
-        frame = self._current.get()
+        job = Job(self._registry, self._backend, label, key, total, owner)
+        frame = self._registry.current.get()
         if owner is None and frame and frame.is_over() and not self._warned_of_late_job:
             self._warned_of_late_job = True
             log.warning(
@@ -252,10 +250,6 @@ class Arta:
         account = _checks.account("account", account)
         async with within(PATIENCE):
             await self._people.unlink(account)
-
-    def _turn(self) -> Turn | None:
-        frame = self._current.get()
-        return None if frame is None else frame.live_turn()
 
     def _reader(self, origin: Origin | None, private: bool | None) -> tuple[Origin | None, bool]:
         origin = self.origin() if origin is None else check_origin(origin)

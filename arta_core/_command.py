@@ -118,7 +118,7 @@ class Command:
         await self._people.unlink(account)
 
     async def _forget(self, account: str) -> str:
-        removal = Removal(self._registry.clock.now(), account=account, forget=True)
+        removal = Removal(self._registry.now(), account=account, forget=True)
         self._registry.remove(removal)
         self._backend.announce(removal)
         await self._unlink(account)

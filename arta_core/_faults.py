@@ -42,7 +42,7 @@ class Gates(Generic[Event]):
                 raise TypeError(f"{name}: expected a function that takes the event, or None")
         if inspect.iscoroutinefunction(track):
             raise TypeError("track: expected a plain function; only allow may be async")
-        self._log, self._allow, self._track = log, allow, track
+        self._log, self._allow, self.track = log, allow, track
 
     async def allows(self, event: Event) -> bool:
         try:
@@ -53,10 +53,10 @@ class Gates(Generic[Event]):
             return False
 
     def tracks(self, event: Event) -> bool:
-        if self._track is None:
+        if self.track is None:
             return True
         try:
-            verdict = self._track(event)
+            verdict = self.track(event)
             if inspect.iscoroutine(verdict):  # From a lambda. It would always count as true.
                 verdict.close()
                 raise TypeError

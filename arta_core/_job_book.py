@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from arta_core._entries import by_last
 from arta_core._index import Index
 from arta_core._origin import UNKNOWN, Origin
 from arta_core._outbox import Outbox
 from arta_core._rows import JobRow
-from arta_core._sessions import Sessions, by_last
+from arta_core._sessions import Sessions
 
 OUTCOME_TTL = 24 * 3600  # Long enough to ask the next morning.
 MAX_OUTCOMES_PER_ACCOUNT = 20

@@ -12,7 +12,7 @@ from arta_core._job_book import JobRecord
 from arta_core._origin import Origin
 from arta_core._registry import Registry
 from arta_core._store import PATIENCE, Backend, within
-from arta_core._turns import CANCELLATIONS, Current, Turn, restore
+from arta_core._turns import CANCELLATIONS, Turn, current_turn
 
 
 class _JobFrame:
@@ -37,13 +37,12 @@ class Job:
         self,
         registry: Registry,
         backend: Backend,
-        current: Current,
         label: str,
         key: str | None,
         total: float | None,
         origin: Origin | None,
     ) -> None:
-        self._registry, self._backend, self._current = registry, backend, current
+        self._registry, self._backend = registry, backend
         self._record = JobRecord(
             id=uuid.uuid4().hex,
             origin=origin,
@@ -51,7 +50,7 @@ class Job:
             total=None if total is None else _checks.amount("total", total),
         )
         self._key = None if key is None else _hashed(_checks.text("key", key))
-        self._frame = _JobFrame(self._record, self._current_turn())
+        self._frame = _JobFrame(self._record, current_turn(self._registry))
         self._entered = self._failed = False
 
     def progress(
@@ -75,7 +74,7 @@ class Job:
             if step is not None:
                 record.step = step
             if record.id in registry.jobs.running:
-                now = registry.clock.now()
+                now = registry.now()
                 registry.jobs.stir(record, now)
                 if self._frame.turn is not None:
                     registry.sessions.stir(self._frame.turn, now)
@@ -100,9 +99,10 @@ class Job:
             outcome, name = "failed", kind.__name__[: _checks.MAX_NAME]
         else:
             outcome, name = "failed" if self._failed else "cancelled" if kind else "done", None
-        restore(self._current, self._token)
+        with suppress(ValueError):  # The block ended in another task, as a generator's can.
+            self._registry.current.reset(self._token)
         with self._registry.lock:
-            self._registry.jobs.finish(self._record, outcome, name, self._registry.clock.now())
+            self._registry.jobs.finish(self._record, outcome, name, self._registry.now())
 
     async def __aenter__(self) -> Self:
         self._reserve()
@@ -138,17 +138,13 @@ class Job:
             self._entered = True
 
     def _start(self) -> Self:
-        origin, turn = self._record.origin, self._current_turn()
+        origin, turn = self._record.origin, current_turn(self._registry)
         if origin and turn and turn.origin.instance_id == origin.instance_id:
             self._frame.turn = turn
         with self._registry.lock:
             self._registry.jobs.start(self._record, self._registry.tick())
-        self._token = self._current.set(self._frame)
+        self._token = self._registry.current.set(self._frame)
         return self
-
-    def _current_turn(self) -> Turn | None:
-        frame = self._current.get()
-        return None if frame is None else frame.live_turn()
 
 
 def _hashed(key: str) -> str:

@@ -4,15 +4,17 @@ import hashlib
 import json
 import os
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, final
 
 from arta_core import _checks
-from arta_core._checks import MAX_ID, MAX_NAME
+from arta_core._checks import MAX_NAME
 
 UNKNOWN = "unknown"
 _CONTEXT = "OPENCLAW_CHANNEL_CONTEXT"
 
 
-@dataclass(frozen=True, init=False)
+@final
+@dataclass(frozen=True, slots=True, init=False)
 class Origin:
     """Who speaks, and where.
 
@@ -31,8 +33,8 @@ class Origin:
     via: str | None
     instance_id: str = field(init=False, repr=False, compare=False)
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         channel: str,
         account: str | None,
         *,
@@ -41,31 +43,26 @@ class Origin:
         private: bool = False,
         thread: str | None = None,
         via: str | None = None,
-    ) -> None:
-        # One is built for every message, so the usual case passes in a single expression.
-        if not (
-            type(channel) is type(account) is type(human) is type(via) is str
-            and 0 < len(channel) <= MAX_ID
-            and 0 < account.find(":") < len(account) - 1 < MAX_ID
-            and 0 < len(via) <= MAX_ID
-            and type(private) is bool
-            and (title is None or type(title) is str)
-            and thread is None
-        ):
-            _check(channel, account, human, title, private, thread, via)
-        instance_id = f"{channel}|{account or ''}|{thread or ''}|{via or ''}"
-        if instance_id.count("|") > 3:  # An id holds the separator, so two could collide.
-            parts = json.dumps([channel, account, thread, via])
-            instance_id = hashlib.sha256(parts.encode()).hexdigest()
-        fields = self.__dict__
-        fields["channel"] = channel
-        fields["account"] = account
-        fields["human"] = human[:MAX_NAME]
-        fields["title"] = title and title[:MAX_NAME]
-        fields["private"] = private
-        fields["thread"] = thread
-        fields["via"] = via
-        fields["instance_id"] = instance_id
+    ) -> "Origin":
+        _checks.identifier("channel", channel)
+        _checks.text("human", human)
+        _checks.flag("private", private)
+        if account is not None:
+            _checks.account("account", account)
+        if title is not None:
+            _checks.text("title", title)
+        if thread is not None:
+            _checks.identifier("thread", thread)
+        if via is not None:
+            _checks.identifier("via", via)
+        origin = trusted_origin(channel, account, human, title, private, thread, via)
+        if origin.instance_id.count("|") > 3:  # An id holds the separator, so two could collide.
+            parts = json.dumps([channel, account, thread, via]).encode()
+            object.__setattr__(origin, "instance_id", hashlib.sha256(parts).hexdigest())
+        return origin
+
+    def __getnewargs__(self) -> tuple[str, str | None]:
+        return self.channel, self.account  # Pickle and copy then restore every field.
 
     @classmethod
     def from_env(cls) -> "Origin":
@@ -86,26 +83,33 @@ def check_origin(value: object) -> Origin:
     return value
 
 
-def _check(
-    channel: object,
-    account: object,
-    human: object,
-    title: object,
-    private: object,
-    thread: object,
-    via: object,
-) -> None:
-    _checks.identifier("channel", channel)
-    _checks.text("human", human)
-    _checks.flag("private", private)
-    if account is not None:
-        _checks.account("account", account)
-    if title is not None:
-        _checks.text("title", title)
-    if thread is not None:
-        _checks.identifier("thread", thread)
-    if via is not None:
-        _checks.identifier("via", via)
+class _Unfrozen:
+    """An Origin's layout without its guard against change, which makes each field dear to set."""
+
+    __slots__ = Origin.__slots__
+
+
+def trusted_origin(
+    channel: str,
+    account: str | None,
+    human: str,
+    title: str | None,
+    private: bool,
+    thread: str | None,
+    via: str | None,
+) -> Origin:
+    """Return an Origin without the checks, for an adapter that makes its ids from numbers."""
+    origin: Any = _Unfrozen()
+    origin.channel = channel
+    origin.account = account
+    origin.human = human if len(human) <= MAX_NAME else human[:MAX_NAME]
+    origin.title = title if title is None or len(title) <= MAX_NAME else title[:MAX_NAME]
+    origin.private = private
+    origin.thread = thread
+    origin.via = via
+    origin.instance_id = f"{channel}|{account or ''}|{thread or ''}|{via or ''}"
+    origin.__class__ = Origin
+    return origin  # type: ignore[no-any-return]
 
 
 def _variable(*names: str) -> str | None:

@@ -4,15 +4,18 @@ import heapq
 import math
 import threading
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from itertools import chain, islice
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from arta_core._clock import Clock
+from arta_core._entries import Entry, Running, by_last
 from arta_core._job_book import JobBook, JobRecord
+from arta_core._origin import Origin
 from arta_core._outbox import Outbox
 from arta_core._rows import Page, Removal, Row, Scope, SessionRow, is_running
-from arta_core._sessions import Entry, Sessions, by_last
+from arta_core._sessions import Sessions
 
 # When much expires at once, each turn or question removes only this many rows.
 SWEEP_BUDGET = 50
@@ -27,6 +30,19 @@ class Change(NamedTuple):
     row: Row | None
 
 
+class Frame(Protocol):
+    """A turn or a job, as the tasks started inside it see it.
+
+    A task keeps its copy of the context for ever, so the context holds this and not an origin.
+    """
+
+    def is_over(self) -> bool: ...
+
+    def live_origin(self) -> Origin | None: ...
+
+    def live_turn(self) -> Running | None: ...
+
+
 class Registry:
     def __init__(
         self,
@@ -38,19 +54,21 @@ class Registry:
     ) -> None:
         self.agent = agent
         self.clock = clock
+        self.now = clock.now
         self.idle_ttl = idle_ttl
+        self.current: ContextVar[Frame | None] = ContextVar("arta", default=None)
         # Re-entrant, because the garbage collector can end an abandoned turn at any point.
         self.lock = threading.RLock()
         self.sessions = Sessions(agent, idle_ttl, stall_after, max_sessions)
         self.jobs = JobBook(agent, self.sessions, stall_after, max_sessions)
-        self._sweep_at = -math.inf
+        self.sweep_at = -math.inf
 
     def tick(self) -> float:
         """Return the time, after a little upkeep. The caller holds the lock."""
-        now = self.clock.now()
-        if now >= self._sweep_at:
+        now = self.now()
+        if now >= self.sweep_at:
             done = self.sessions.sweep(now, SWEEP_BUDGET) & self.jobs.sweep(now, SWEEP_BUDGET)
-            self._sweep_at = now + SWEEP_EVERY if done else now
+            self.sweep_at = now + SWEEP_EVERY if done else now
         return now
 
     # Reads
@@ -103,17 +121,16 @@ class Registry:
             total = len(sessions.by_channel.get(channel)) + len(jobs.by_channel.get(channel))
         if offset >= total:
             return [], 0
-        active = sessions.running(channel, now)
-        running: list[Entry | JobRecord] = [
-            *active,
-            *(job for job in jobs.running.values() if channel in (None, job.channel)),
-        ]
+        running: dict[Entry | JobRecord, float] = {
+            job: job.last for job in jobs.running.values() if channel in (None, job.channel)
+        }
+        running.update(sessions.running(channel, now).items())
         runs: list[Iterable[Entry | JobRecord]] = [
             *sessions.by_recency(channel, now),
             jobs.outcomes(channel, now),
         ]
-        quiet = (r for r in heapq.merge(*runs, key=by_last, reverse=True) if r not in active)
-        in_order = chain(sorted(running, key=by_last, reverse=True), quiet)
+        quiet = (r for r in heapq.merge(*runs, key=by_last, reverse=True) if r not in running)
+        in_order = chain(sorted(running, key=running.__getitem__, reverse=True), quiet)
         found = list(islice(in_order, offset, offset + limit + 1))
         return found[:limit], total - offset - limit if len(found) > limit else 0
 
@@ -187,6 +204,6 @@ class Registry:
                 jobs.outbox.resend(chain(jobs.running, jobs.ended if everything else ()))
 
     def _change(self, is_job: bool, row_id: str) -> Change:
-        now = self.clock.now()
+        now = self.now()
         record = self.jobs.get(row_id, now) if is_job else self.sessions.get(row_id, now)
         return Change(is_job, row_id, None if record is None else self._row(record, now))

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count, takewhile
-from operator import attrgetter
 
+from arta_core._entries import Entry, Running, by_last
 from arta_core._index import Index
 from arta_core._origin import Origin
 from arta_core._outbox import Outbox
@@ -14,60 +14,6 @@ from arta_core._rows import SessionRow
 
 MAX_PER_ACCOUNT = 200  # So that one person cannot push everyone else out.
 UNLABELLED = "activity"
-by_last = attrgetter("last")
-
-
-class Entry:
-    """A session. `status` is what it shows while no turn runs."""
-
-    __slots__ = (
-        "account",
-        "channel",
-        "direct",
-        "human",
-        "id",
-        "last",
-        "position",
-        "registered",
-        "started",
-        "status",
-        "task",
-        "thread",
-        "title",
-        "turns",
-        "via",
-    )
-
-    def __init__(
-        self, instance_id: str, origin: Origin, task: str, now: float, position: int
-    ) -> None:
-        self.id = instance_id
-        self.position = position
-        self.channel = origin.channel
-        self.account = origin.account
-        self.human = origin.human
-        self.title = origin.title
-        self.thread = origin.thread
-        self.via = origin.via
-        self.direct = origin.private
-        self.task = task
-        self.status = "idle"
-        self.started = self.last = now
-        self.registered = False
-        self.turns: dict[Running, None] | None = None  # Oldest first.
-
-
-class Running:
-    """A turn, as the table sees it. `entry` is None unless it runs."""
-
-    __slots__ = ("entry", "failed", "last", "origin", "since", "task")
-
-    entry: Entry | None
-    failed: bool
-    last: float
-    origin: Origin
-    since: float
-    task: str | None
 
 
 class Sessions:
@@ -83,6 +29,7 @@ class Sessions:
         self._ttl = math.inf if idle_ttl is None else idle_ttl
         self._stall_after = stall_after
         self._max = max_sessions
+        self._overfull = False  # Past the cap, because all that could go had running work.
         self.outbox: Outbox | None = None
 
         self.entries: dict[str, Entry] = {}
@@ -93,13 +40,12 @@ class Sessions:
         # that reaches the front but may not be dropped is spared, so that it is not met again.
         self._opened: OrderedDict[Entry, None] = OrderedDict()
         self._registered: OrderedDict[Entry, None] = OrderedDict()
-        self._spared: dict[Entry, None] = {}
+        self._spared: OrderedDict[Entry, None] = OrderedDict()
 
         self.turns: OrderedDict[Running, None] = OrderedDict()  # From the longest silent.
         self._pins = Counter[str]()  # Running jobs, by the id of their session.
-        self._leaving: set[Entry] = set()  # These go when their turns end.
 
-    # Turns
+    # Turns. `begin` and `end` run for every message, so their usual case makes no other call.
 
     def begin(self, turn: Running, now: float) -> None:
         origin = turn.origin
@@ -109,31 +55,47 @@ class Sessions:
         else:
             if entry.registered:
                 self._relocate(entry, origin)
-            entry.human, entry.title, entry.direct = origin.human, origin.title, origin.private
-            if self._leaving:
-                self._leaving.discard(entry)
-            self._touch(entry, now)
+            entry.human = origin.human
+            entry.title = origin.title
+            entry.direct = origin.private
+            entry.leaving = False
+            if self.outbox is not None:
+                self.outbox.changed(entry.id)
         if turn.task is None:
-            turn.task = self._task_of(entry, now)
-        entry.task = turn.task
-        turn.entry = entry
+            turn.task = (self._newest_turn(entry, now) or entry).task
         turn.since = turn.last = now
-        if entry.turns is None:
-            entry.turns = {turn: None}
-        else:
-            entry.turns[turn] = None
+        turn.older = older = entry.newest
+        if older is not None:
+            older.newer = turn
+        entry.newest = turn
+        turn.entry = entry
         self.turns[turn] = None
 
     def end(self, turn: Running, now: float) -> None:
+        """End *turn*. One that has been silent for too long leaves no trace."""
         entry = turn.entry
         if entry is None:
             return
+        turn.entry = None
+        del self.turns[turn]
+        if entry.newest is turn and turn.older is None:
+            entry.newest = None
+        else:
+            entry.unchain(turn)
+        if entry.queue is self._spared:
+            self._unspare(entry)
         if now - turn.last < self._ttl:
             entry.task = turn.task or ""
             if not entry.registered:
                 entry.status = "failed" if turn.failed else "idle"
-            self._touch(entry, now)
-        self._retire(turn, entry)
+            entry.last = now
+            entry.queue.move_to_end(entry)
+        if self.outbox is not None:
+            self.outbox.changed(entry.id)
+        if entry.leaving and entry.newest is None:
+            self.drop(entry)
+        elif self._overfull:
+            self._trim()
 
     def is_running(self, turn: Running, now: float) -> bool:
         return turn.entry is not None and now - turn.last < self._ttl
@@ -145,7 +107,7 @@ class Sessions:
             if task is not None:
                 turn.task = task
             self.turns.move_to_end(turn)
-            self._touch(turn.entry, now)
+            self._changed(turn.entry)
 
     def pin(self, instance_id: str) -> None:
         """Keep a session, present or future, while a job of its runs."""
@@ -174,20 +136,19 @@ class Sessions:
             self._trim_account(entry)
         self.entries[entry.id] = entry
         self._trim()  # Before it joins a queue, so that it is not the one to go.
-        self._opened[entry] = None
+        entry.queue = self._opened
+        entry.queue[entry] = None
         if self.outbox is not None:
             self.outbox.changed(entry.id, new=True)
         return entry
 
     def register(self, instance_id: str, origin: Origin, task: str, now: float) -> Entry:
         entry = self.get(instance_id, now) or self.open(origin, task, now, instance_id)
-        self._dequeue(entry)
-        entry.registered = True
-        self._registered[entry] = None
+        entry.registered, entry.leaving = True, False
+        self._requeue(entry, self._registered)
         self._relocate(entry, origin)
         entry.human, entry.title, entry.direct = origin.human, origin.title, origin.private
         entry.started = now
-        self._leaving.discard(entry)
         self.update(entry, task, "active", now)
         return entry
 
@@ -196,13 +157,15 @@ class Sessions:
             entry.task = task
             if turn := self._newest_turn(entry, now):
                 turn.task = task
-        entry.status = status
-        self._touch(entry, now)
+        entry.status, entry.last = status, now
+        self._unspare(entry)
+        entry.queue.move_to_end(entry)
+        self._changed(entry)
 
     def leave(self, entry: Entry, now: float) -> None:
         """Drop a session, at once or when its running turns have ended."""
         if self._newest_turn(entry, now):
-            self._leaving.add(entry)
+            entry.leaving = True
         else:
             self.drop(entry)
 
@@ -210,9 +173,9 @@ class Sessions:
         del self.entries[entry.id]
         self.by_account.remove(entry.account, entry)
         self.by_channel.remove(entry.channel, entry)
-        self._dequeue(entry)
-        self._leaving.discard(entry)
-        for turn in entry.turns or ():
+        del entry.queue[entry]
+        while (turn := entry.newest) is not None:  # Only forgotten ones can be left.
+            entry.unchain(turn)
             turn.entry = None
             del self.turns[turn]
         if self.outbox is not None:
@@ -221,16 +184,13 @@ class Sessions:
     def move(self, entry: Entry, channel: str) -> None:
         """Give a session a new channel, and with it a new id unless the host chose the id."""
         origin = Origin(channel, entry.account, thread=entry.thread, via=entry.via)
-        for turn in entry.turns or ():
+        for turn in entry.turns():
             turn.origin = replace(turn.origin, channel=channel)
         if entry.registered:
             self._relocate(entry, origin)
             self._changed(entry)
         elif twin := self.entries.get(origin.instance_id):  # They have spoken there already.
-            for turn in entry.turns or ():
-                turn.entry = twin
-            twin.turns = {**(entry.turns or {}), **(twin.turns or {})} or None
-            entry.turns = None
+            twin.adopt_turns(entry)
             self.drop(entry)
             self._changed(twin)
         else:
@@ -247,9 +207,8 @@ class Sessions:
         for _ in range(budget):
             turn = next(iter(self.turns), None)
             entry = next(iter(self._opened), None)
-            if turn is not None and turn.entry is not None and not self.is_running(turn, now):
-                self._changed(turn.entry)
-                self._retire(turn, turn.entry)
+            if turn is not None and not self.is_running(turn, now):
+                self.end(turn, now)
             elif entry is not None and now - entry.last >= self._ttl:
                 self._drop_or_spare(entry)
             else:
@@ -263,17 +222,20 @@ class Sessions:
         return entry if entry is not None and self.is_live(entry, now) else None
 
     def is_live(self, entry: Entry, now: float) -> bool:
-        return now - entry.last < self._ttl or self.is_held(entry)
+        if now - entry.last < self._ttl or self.is_held(entry):
+            return True
+        return self._newest_turn(entry, now) is not None
 
     def is_held(self, entry: Entry) -> bool:
         return entry.registered or entry.id in self._pins
 
     def row(self, entry: Entry, now: float) -> SessionRow:
-        task, status, since, stalls = entry.task, entry.status, None, None
+        task, status, last, since, stalls = entry.task, entry.status, entry.last, None, None
         if turn := self._newest_turn(entry, now):
             task, since, stalls = turn.task or "", turn.since, turn.last + self._stall_after
             status = "stalled" if now >= stalls else "active"
-        expires = None if self._ttl == math.inf else entry.last + self._ttl
+            last = max(last, turn.last)
+        expires = None if self._ttl == math.inf else last + self._ttl
         return SessionRow(
             self._agent,
             entry.id,
@@ -287,18 +249,21 @@ class Sessions:
             task,
             status,
             entry.started,
-            entry.last,
+            last,
             since,
             stalls,
             expires,
             self.is_held(entry),
         )
 
-    def running(self, channel: str | None, now: float) -> Collection[Entry]:
-        """Return the sessions with a running turn, in one channel or in all."""
+    def running(self, channel: str | None, now: float) -> dict[Entry, float]:
+        """Return the sessions with a running turn, of one channel or all, and their last signs."""
         turns = takewhile(lambda turn: self.is_running(turn, now), reversed(self.turns))
-        entries = (turn.entry for turn in turns if turn.entry is not None)
-        return dict.fromkeys(entry for entry in entries if channel in (None, entry.channel))
+        found: dict[Entry, float] = {}
+        for turn in turns:
+            if turn.entry is not None and channel in (None, turn.entry.channel):
+                found.setdefault(turn.entry, max(turn.last, turn.entry.last))
+        return found
 
     def by_recency(self, channel: str | None, now: float) -> list[Iterable[Entry]]:
         """Return the live sessions, of one channel or all, as runs that start with the newest."""
@@ -307,7 +272,7 @@ class Sessions:
         fresh = takewhile(lambda entry: now - entry.last < self._ttl, reversed(self._opened))
         # A pinned session can be older than expired ones that are still in its queue.
         pinned = (self.entries.get(instance_id) for instance_id in self._pins)
-        overdue = [e for e in pinned if e and e in self._opened and now - e.last >= self._ttl]
+        overdue = [e for e in pinned if e and e.queue is self._opened and now - e.last >= self._ttl]
         rest = self._live_newest_first([*self._spared, *overdue], now)
         return [fresh, reversed(self._registered), rest]
 
@@ -327,35 +292,9 @@ class Sessions:
         return sorted(live, key=by_last)[::-1]
 
     def _newest_turn(self, entry: Entry, now: float) -> Running | None:
-        if entry.turns is None:
+        if entry.newest is None:
             return None
-        return next((turn for turn in reversed(entry.turns) if self.is_running(turn, now)), None)
-
-    def _task_of(self, entry: Entry, now: float) -> str:
-        turn = self._newest_turn(entry, now)
-        return entry.task if turn is None else turn.task or ""
-
-    def _retire(self, turn: Running, entry: Entry) -> None:
-        turn.entry = None
-        del self.turns[turn]
-        if entry.turns is not None and len(entry.turns) > 1:
-            del entry.turns[turn]
-            return
-        entry.turns = None
-        if self._spared:
-            self._unspare(entry)
-        if self._leaving and entry in self._leaving:
-            self.drop(entry)
-        if len(self.entries) > self._max:
-            self._trim()
-
-    def _touch(self, entry: Entry, now: float) -> None:
-        entry.last = now
-        if self._spared:
-            self._unspare(entry)
-        (self._registered if entry.registered else self._opened).move_to_end(entry)
-        if self.outbox is not None:
-            self.outbox.changed(entry.id)
+        return next((turn for turn in entry.turns() if self.is_running(turn, now)), None)
 
     def _changed(self, entry: Entry) -> None:
         if self.outbox is not None:
@@ -373,30 +312,27 @@ class Sessions:
             if self.by_account.add(entry.account, entry) > MAX_PER_ACCOUNT:
                 self._trim_account(entry)
 
-    def _dequeue(self, entry: Entry) -> None:
-        if entry in self._spared:
-            del self._spared[entry]
-        else:
-            del (self._registered if entry.registered else self._opened)[entry]
+    def _requeue(self, entry: Entry, queue: OrderedDict[Entry, None]) -> None:
+        del entry.queue[entry]
+        entry.queue = queue
+        queue[entry] = None
 
     def _unspare(self, entry: Entry) -> None:
-        if entry in self._spared:
-            del self._spared[entry]
-            queue = self._registered if entry.registered else self._opened
-            queue[entry] = None
-            queue.move_to_end(entry, last=False)
+        if entry.queue is self._spared:
+            self._requeue(entry, self._registered if entry.registered else self._opened)
+            entry.queue.move_to_end(entry, last=False)
 
     def _is_busy(self, entry: Entry) -> bool:
-        return entry.turns is not None or entry.id in self._pins
+        return entry.newest is not None or entry.id in self._pins
 
     def _drop_or_spare(self, entry: Entry) -> None:
         if self._is_busy(entry):
-            self._dequeue(entry)
-            self._spared[entry] = None
+            self._requeue(entry, self._spared)
         else:
             self.drop(entry)
 
     def _trim(self) -> None:
+        self._overfull = False
         while len(self.entries) > self._max:
             oldest = next(iter(self._opened), None)
             if self._registered:
@@ -404,6 +340,7 @@ class Sessions:
                 if oldest is None or rival.last < oldest.last:
                     oldest = rival
             if oldest is None:
+                self._overfull = True
                 return
             self._drop_or_spare(oldest)
 

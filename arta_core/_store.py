@@ -104,7 +104,7 @@ class MemoryBackend(Backend):
         self._holders: dict[str, str] = {}
 
     def now(self) -> float:
-        return self._registry.clock.now()
+        return self._registry.now()
 
     async def read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
         return self._registry.select(scope, here, offset, limit)

@@ -5,6 +5,7 @@ from discord import DMChannel, Interaction, Message, MessageType
 from discord.ext import commands
 
 from arta_core import Origin
+from arta_core._adapter_api import trusted_origin
 from arta_discord._internals import client_of
 
 BOT_DM = 1  # The `context` of an interaction in a one-to-one chat with the bot.
@@ -31,26 +32,15 @@ def message_origin(message: Message, via: str | None) -> Origin | None:
     if author.bot or message.webhook_id or message.type not in _SPOKEN:
         return None
     private = type(channel) is DMChannel
-    return Origin(
-        f"discord:{channel.id}",
-        f"discord:{author.id}",
-        human=author.display_name,
-        title=None if private else _title(channel),
-        private=private,
-        via=via,
-    )
+    return _origin(channel.id, author, None if private else _title(channel), private, via)
 
 
 def interaction_origin(interaction: Interaction, *, private: bool) -> Origin | None:
     if interaction.channel_id is None or not interaction.user:
         return None
-    return Origin(
-        f"discord:{interaction.channel_id}",
-        f"discord:{interaction.user.id}",
-        human=interaction.user.display_name,
-        title=None if private else _title(interaction.channel),
-        private=private,
-        via=via_of(interaction.client),
+    title = None if private else _title(interaction.channel)
+    return _origin(
+        interaction.channel_id, interaction.user, title, private, via_of(interaction.client)
     )
 
 
@@ -98,7 +88,20 @@ def interaction_label(interaction: Interaction) -> str:
     return f"/{command.qualified_name}" if slash else command.name
 
 
+def _origin(
+    channel_id: int,
+    user: discord.User | discord.Member,
+    title: str | None,
+    private: bool,
+    via: str | None,
+) -> Origin:
+    channel, account = f"discord:{channel_id}", f"discord:{user.id}"
+    return trusted_origin(channel, account, user.display_name, title, private, None, via)
+
+
 def _title(channel: object) -> str | None:
+    if type(channel) is discord.TextChannel:  # First, as the checks below are slow ones.
+        return f"#{channel.name}"
     if isinstance(channel, discord.Thread):
         # A thread made from a message is named after its text, so no thread's name is kept.
         return f"#{channel.parent.name} thread" if channel.parent else "thread"

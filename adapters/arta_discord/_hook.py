@@ -42,6 +42,8 @@ def attach(
     """
     if not isinstance(client, discord.Client):
         raise TypeError("client: expected a discord.Client or a commands.Bot")
+    if not isinstance(arta, Arta):
+        raise TypeError("arta: expected an Arta")
     if command is not None and not (
         re.fullmatch(r"[-\w]{1,32}", command) and command == command.lower()
     ):

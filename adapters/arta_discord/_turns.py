@@ -10,7 +10,7 @@ from discord import Interaction, Message
 from discord.ext import commands
 
 from arta_core import Arta, Origin
-from arta_core._adapter_api import Gates, Turn, current_turn
+from arta_core._adapter_api import Gates, Turn, current_turn, registry_of
 from arta_discord._command import boundary
 from arta_discord._events import interaction_label, message_label, message_origin, via_of
 from arta_discord._internals import Function, Parser, Payload
@@ -28,6 +28,7 @@ class Turns:
         self, client: discord.Client, arta: Arta, gates: Gates[Message | Interaction]
     ) -> None:
         self._client, self._arta, self._gates = client, arta, gates
+        self._registry = registry_of(arta)
         self._via: str | None = None
         self._message_turn: Turn | None = None  # While a message's listeners are being started.
         self._dispatched: Interaction | None = None
@@ -118,7 +119,7 @@ class Turns:
                 turn.failed = True
 
     def _open(self, origin: Origin, label: str) -> Turn:
-        turn = self._arta.turn(origin, label)
+        turn = Turn(self._registry, origin, label)
         turn.__enter__()
         return turn
 
@@ -131,7 +132,7 @@ class Turns:
 
 def _close(turn: Turn) -> None:
     try:
-        turn.__exit__(None, None, None)
+        turn.__exit__()
     except Exception as error:
         boundary.report("end a turn", error)
 

@@ -7,31 +7,32 @@ process's clock into seconds since the epoch.
 import json
 import math
 from types import NoneType
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import quote
 
 from arta_core._adapter_api import JobRow, Removal, Row, SessionRow
 
 VERSION = 1
 
+# What the script needs to file a row without parsing it, and the row as one line of JSON.
+Encoded: TypeAlias = tuple[tuple[str, int, str | None, str | None, int, bool], str]
+
 _TEXT, _FLAG, _TIME = (str,), (bool,), (int,)
 _MAYBE_TEXT, _MAYBE_TIME, _MAYBE_NUMBER = (str, NoneType), (int, NoneType), (int, float, NoneType)
-_HEAD = (_TEXT, _TIME, _MAYBE_TIME, _TIME, _MAYBE_TEXT, _MAYBE_TEXT)
 _COMMON = (
-    _TEXT,
-    _TEXT,
-    _TEXT,
-    _MAYBE_TEXT,
-    _MAYBE_TEXT,
-    _FLAG,
-    _TEXT,
-    _TEXT,
-    _TIME,
-    _MAYBE_TIME,
-    _FLAG,
+    *(_MAYBE_TEXT, _MAYBE_TEXT, _TIME, _MAYBE_TIME),  # account, channel, last, stalls
+    *(_TIME, _MAYBE_TIME, _FLAG),  # started, expires, held
+    *(_TEXT, _TEXT, _TEXT, _MAYBE_TEXT, _MAYBE_TEXT),  # agent, id, human, title, thread
+    *(_FLAG, _TEXT, _TEXT),  # direct, task or label, status
 )
-_SESSION = (*_HEAD, *_COMMON, _MAYBE_TEXT, _MAYBE_TIME)
-_JOB = (*_HEAD, *_COMMON, _MAYBE_NUMBER, _MAYBE_NUMBER, _MAYBE_TEXT, _MAYBE_TEXT)
+_SESSION = (*_COMMON, _MAYBE_TEXT, _MAYBE_TIME)  # via, since
+_JOB = (
+    *_COMMON,
+    _MAYBE_NUMBER,
+    _MAYBE_NUMBER,
+    _MAYBE_TEXT,
+    _MAYBE_TEXT,
+)  # done, total, step, error
 _LATEST = 250_000_000_000 * 10**6  # Near the last date that Python can show.
 
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
@@ -65,59 +66,57 @@ def session_prefix(agent: str) -> str:
     return f"session:{escaped(agent)}:"
 
 
-def encode_row(key: str, keep: float, row: Row, offset: float) -> str:
-    """Return *row* as one line of JSON. The scripts read its first six fields."""
-
-    def micros(time: float | None) -> int | None:
-        return None if time is None else int(min((time + offset) * 1e6, _LATEST))
-
+def encode_row(key: str, keep: float, row: Row, offset: float) -> Encoded:
+    """Return *row*, which Redis is to *keep* for so many seconds."""
+    stalls, expires, last = row.stalls, row.expires, int((row.last + offset) * 1e6)
     own: tuple[Any, ...]
     if isinstance(row, SessionRow):
-        label, own = row.task, (row.via, micros(row.since))
+        label, own = row.task, (row.via, None if row.since is None else _micros(row.since + offset))
     else:
         label, own = row.label, (row.done, row.total, row.step, row.error)
-    return _dumps(
-        (
-            key,
-            math.ceil(keep * 1000),
-            micros(row.stalls),
-            micros(row.last),
-            row.account,
-            row.channel,
-            row.agent,
-            row.id,
-            row.human,
-            row.title,
-            row.thread,
-            row.direct,
-            label,
-            row.status,
-            micros(row.started),
-            micros(row.expires),
-            row.held,
-            *own,
-        )
+    fields = (
+        row.account,
+        row.channel,
+        last,
+        None if stalls is None else _micros(stalls + offset),
+        int((row.started + offset) * 1e6),
+        None if expires is None else _micros(expires + offset),
+        row.held,
+        row.agent,
+        row.id,
+        row.human,
+        row.title,
+        row.thread,
+        row.direct,
+        label,
+        row.status,
     )
+    head = (key, math.ceil(keep) * 1000, row.account, row.channel, last, stalls is not None)
+    return head, _dumps(fields + own)
 
 
-def decode_row(data: bytes, offset: float) -> Row | None:
+def _micros(time: float) -> int:
+    return int(time * 1e6) if time * 1e6 < _LATEST else _LATEST
+
+
+def decode_row(key: str, data: bytes, offset: float) -> Row | None:
     """Return the row in *data*, or None if it is corrupt."""
+    is_job = key.startswith("job:")
     try:
         fields = json.loads(to_text(data))
-        is_job = fields[0].startswith("job:")
         for value, kinds in zip(fields, _JOB if is_job else _SESSION, strict=True):
             if type(value) not in kinds:
                 return None
             if kinds in (_TIME, _MAYBE_TIME) and not 0 <= (value or 0) <= _LATEST:
                 return None
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except (ValueError, TypeError, RecursionError):
         return None
 
     def local(micros: Any) -> Any:
         return None if micros is None else micros / 1e6 - offset
 
-    _, _, stalls, last, account, channel, agent, row_id, human, title, thread, *rest = fields
-    direct, label, status, started, expires, held, *own = rest
+    account, channel, last, stalls, started, expires, held, *rest = fields
+    agent, row_id, human, title, thread, direct, label, status, *own = rest
     common = {
         "agent": agent,
         "id": row_id,

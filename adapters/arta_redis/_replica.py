@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from arta_core import StoreUnavailable
 from arta_core._adapter_api import OUTCOME_TTL, Change, Page, Registry, Removal, Row, Scope, as_of
@@ -16,6 +17,12 @@ ROWS_AN_ACCOUNT = 1000  # Read for one question. A process keeps about 220.
 _CATCH_UP = 0.8  # Seconds that an unfiltered question spends on unwritten rows.
 
 
+class _Batch(NamedTuple):
+    changes: list[Change]
+    rows: list[_format.Encoded]
+    deletions: list[list[str]]
+
+
 class Replica:
     def __init__(self, registry: Registry, url: str, namespace: str, lease: float) -> None:
         self.server = Server(url, namespace, lease, registry.clock)
@@ -24,12 +31,13 @@ class Replica:
         self._registry, self._lease = registry, lease
         self._session_prefix = _format.session_prefix(registry.agent)
         self._keep = min(max(registry.idle_ttl or MAX_KEEP, 3 * lease), MAX_KEEP)
-        self._unsent: list[Change] = []
+        self._batches: list[_Batch] = []  # Taken from the registry, and not yet written.
+        self._write_failed = False
         self._holds_lease = False
         self._keys_due = self._rows_due = 0.0
 
     def has_work(self) -> bool:
-        return bool(self._registry.has_changes() or self._unsent or self.removals)
+        return bool(self._registry.has_changes() or self._batches or self.removals)
 
     def beat(self) -> None:
         """Renew what would expire, and follow what other processes have removed."""
@@ -73,20 +81,21 @@ class Replica:
 
     def write_batch(self) -> bool:
         """Write some changed rows. Return whether there may be more."""
-        retrying = bool(self._unsent)
-        self._unsent = self._registry.refreshed(self._unsent) or self._registry.take_changes(BATCH)
-        changes, now, offset = self._unsent, self._registry.clock.now(), self.server.offset
-        if changes:
-            lines, deletions = [], []
-            for is_job, row_id, row in changes:
-                key = _format.job_key(row_id) if is_job else self._session_prefix + row_id
-                if row is None:
-                    deletions.append([key])
-                else:
-                    lines.append(_format.encode_row(key, self._keep_for(row, now), row, offset))
-            self.server.write(lines, deletions)
-            self._unsent = []
-        return retrying or len(changes) >= BATCH // 2
+        batches, was_waiting = self._batches, bool(self._batches)
+        if self._write_failed:  # What they held is stale by now.
+            batches[:] = [self._batch_of(self._registry.refreshed(b.changes)) for b in batches]
+        if not batches:
+            self._take_batch()
+        if not batches:
+            return False
+        changes, rows, deletions = batches[0]
+        more = len(changes) >= BATCH // 2
+        self._write_failed = True
+        # In a backlog, the next batch is encoded while Redis works on this one.
+        self.server.write(rows, deletions, self._take_batch if more and len(batches) == 1 else None)
+        self._write_failed = False
+        del batches[0]
+        return was_waiting or more
 
     def flush(self, patience: float) -> None:
         give_up = time.monotonic() + patience
@@ -117,15 +126,33 @@ class Replica:
             indexes = [f"account:{account}" for account in sorted(scope.accounts)]
             found = self.server.read(indexes, keys, 0, ROWS_AN_ACCOUNT)
             more, skip = 0 if scope.channel else found.more, self.server.process
-        rows = [row for _, row in self._rows(found.listed, skip) if scope.admits(row)]
-        return Page(rows, more, [row for _, row in self._rows(found.named, skip)])
+        rows = [row for row in self._rows(found.listed, skip) if scope.admits(row)]
+        return Page(rows, more, self._rows(found.named, skip))
 
-    def _rows(self, stored: Iterable[Stored], skip: str | None) -> list[tuple[Stored, Row]]:
-        now, rows = self._registry.clock.now(), []
+    def _take_batch(self) -> None:
+        if changes := self._registry.take_changes(BATCH):
+            self._batches.append(self._batch_of(changes))
+
+    def _batch_of(self, changes: list[Change]) -> _Batch:
+        batch, now, offset = _Batch(changes, [], []), self._registry.now(), self.server.offset
+        for is_job, row_id, row in changes:
+            key = _format.job_key(row_id) if is_job else self._session_prefix + row_id
+            if row is None:
+                batch.deletions.append([key])
+            else:
+                batch.rows.append(_format.encode_row(key, self._keep_for(row, now), row, offset))
+        return batch
+
+    def _rows(self, stored: Iterable[Stored], skip: str | None) -> list[Row]:
+        now, rows = self._registry.now(), []
         for one in stored:
-            row = None if one.process == skip else _format.decode_row(one.data, self.server.offset)
+            row = (
+                None
+                if one.process == skip
+                else _format.decode_row(one.key, one.data, self.server.offset)
+            )
             if row is not None and (row := as_of(row, now, writer_alive=one.alive)) is not None:
-                rows.append((one, row))
+                rows.append(row)
         return rows
 
     def _keep_for(self, row: Row, now: float) -> float:
@@ -150,7 +177,7 @@ class Replica:
     def _delete(self, removal: Removal, found: Found) -> None:
         deletions = []
         for one in found.listed + found.named:
-            row = _format.decode_row(one.data, self.server.offset)
+            row = _format.decode_row(one.key, one.data, self.server.offset)
             if row is not None and removal.covers(row if one.alive else row.interrupted()):
                 deletions.append([one.key, one.process, _format.to_text(one.data)])
         if deletions:

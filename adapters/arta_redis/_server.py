@@ -1,9 +1,10 @@
 """The calls to Redis, one round trip each. They block, so only the store's thread makes them."""
 
+import hashlib
 import math
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -19,7 +20,8 @@ from arta_redis._format import pack, to_bytes, to_text
 TIMEOUT = 1.0  # Seconds for a connection or a reply; less than a question waits.
 MAX_REMOVALS = 10_000  # Kept for other processes to follow, and queued while the server is away.
 REMOVALS_A_BEAT = 500
-_SCRIPT = files("arta_redis").joinpath("store.lua").read_text(encoding="utf-8")
+_SCRIPT = files("arta_redis").joinpath("store.lua").read_bytes()
+_SCRIPT_SHA = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 
 
 class Unreachable(StoreUnavailable):
@@ -45,6 +47,15 @@ class Found(NamedTuple):
     named: list[Stored]
 
 
+def new_connection(url: str) -> object:
+    """Return a connection that opens when first used, and never retries by itself."""
+    pool: Any = redis.ConnectionPool.from_url(
+        url, socket_timeout=TIMEOUT, socket_connect_timeout=TIMEOUT, retry=Retry(NoBackoff(), 0)
+    )
+    pool.connection_kwargs["decode_responses"] = False
+    return pool.make_connection()
+
+
 class Server:
     def __init__(self, url: str, namespace: str, lease: float, clock: Clock) -> None:
         self.process = uuid.uuid4().hex
@@ -54,11 +65,7 @@ class Server:
         self._lease_ms = _millis(lease)
         self._beats = 0
         self._cursor: str | None = None  # The last removal read.
-        self._client = redis.Redis.from_url(
-            url, socket_timeout=TIMEOUT, socket_connect_timeout=TIMEOUT, retry=Retry(NoBackoff(), 0)
-        )
-        self._client.connection_pool.connection_kwargs["decode_responses"] = False
-        self._script = self._client.register_script(_SCRIPT)
+        self._connection: Any = new_connection(url)
 
     def beat(self, keys: Mapping[str, str]) -> tuple[bool, list[Removal], bool]:
         """Renew the lease and *keys*.
@@ -95,11 +102,21 @@ class Server:
         self._run("goodbye", None)
 
     def disconnect(self) -> None:
-        self._client.connection_pool.disconnect()
+        self._connection.disconnect()
 
-    def write(self, lines: Iterable[str], deletions: Sequence[Sequence[str]]) -> None:
-        """A deletion is a key; for another process's row, also that process and the row's text."""
-        self._run("write", deletions, to_bytes("\n".join(lines)))
+    def write(
+        self,
+        rows: Sequence[_format.Encoded],
+        deletions: Sequence[Sequence[str]],
+        meanwhile: Callable[[], None] | None = None,
+    ) -> None:
+        """Write and delete rows, and call *meanwhile* while Redis is at it.
+
+        A deletion is a key; for another process's row, also that process and the row's text.
+        """
+        request = {"deletions": deletions, "heads": [head for head, _ in rows]}
+        lines = to_bytes("\n".join([line for _, line in rows]))
+        self._run("write", request, lines, meanwhile=meanwhile)
 
     def announce(self, removal: Removal, keep: float) -> None:
         request = {"most": MAX_REMOVALS, "keep": _millis(keep)}
@@ -143,22 +160,39 @@ class Server:
     def release(self, keys: Mapping[str, str]) -> None:
         self._run("release", keys)
 
-    def _run(self, operation: str, request: object, *more: bytes) -> Any:
-        args: list[Any] = [
+    def _run(
+        self,
+        operation: str,
+        request: object,
+        text: bytes = b"",
+        meanwhile: Callable[[], None] | None = None,
+    ) -> Any:
+        connection, prefix = self._connection, self._prefix
+        args = (
+            1,
+            f"{prefix}version",
             _format.VERSION,
-            self._prefix,
+            prefix,
             self.process,
             operation,
             pack(request),
-            *more,
-        ]
+            text,
+        )
         try:
-            return self._script(keys=[f"{self._prefix}version"], args=args)
-        except redis.RedisError as error:
+            connection.send_command("EVALSHA", _SCRIPT_SHA, *args)
+            if meanwhile is not None:
+                meanwhile()
+            try:
+                return connection.read_response()
+            except redis.exceptions.NoScriptError:
+                connection.send_command("EVAL", _SCRIPT, *args)
+                return connection.read_response()
+        except Exception as error:
+            connection.disconnect()  # Else the next call could read this one's reply.
             raise _explained(error) from None  # Its text can hold the URL, and so the password.
 
 
-def _explained(error: redis.RedisError) -> Unreachable:
+def _explained(error: Exception) -> Unreachable:
     kind = type(error).__name__
     if isinstance(error, redis.AuthenticationError):
         return Unreachable("refused the user name or password")

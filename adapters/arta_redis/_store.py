@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from redis import ConnectionPool
+from redis import RedisError
 
 from arta_core import StoreUnavailable
 from arta_core._adapter_api import (
@@ -18,6 +18,7 @@ from arta_core._adapter_api import (
     seconds,
     within,
 )
+from arta_redis._server import new_connection
 from arta_redis._worker import FLUSH_WAIT, Worker
 
 
@@ -36,8 +37,8 @@ class RedisStore(Store):
         if not isinstance(url, str):
             raise TypeError("url: expected a string")
         try:
-            ConnectionPool.from_url(url)
-        except ValueError:  # Its text can quote the password.
+            new_connection(url)
+        except (ValueError, TypeError, RedisError):  # Its text can quote the password.
             raise ValueError(
                 "url: expected redis://host:port/db, rediss://host:port/db or unix:///path"
             ) from None
@@ -58,7 +59,7 @@ class _RedisBackend(Backend):
         self._registry, self._worker = registry, worker
 
     def now(self) -> float:
-        return self._registry.clock.now() + self._worker.replica.server.offset
+        return self._registry.now() + self._worker.replica.server.offset
 
     async def read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
         stored = await self._worker.call(lambda replica: replica.read(scope, here, offset, limit))

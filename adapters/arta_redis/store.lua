@@ -15,7 +15,7 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local ALL, DUE = prefix .. 'all', prefix .. 'due'
 local REMOVALS, EXPIRING = prefix .. 'removals', prefix .. 'expiring'
-local KEY, KEEP, STALLS, LAST, ACCOUNT, CHANNEL = 1, 2, 3, 4, 5, 6 -- The first fields of a row.
+local ACCOUNT, CHANNEL, LAST, STALLS = 1, 2, 3, 4 -- The first fields of a row.
 local RUNNING = 4e12 -- Added to a score in milliseconds, to put running work first.
 
 -- Let a key live for at least `ms` more.
@@ -62,63 +62,92 @@ local function rows_of(key)
   return rows
 end
 
-local function indexes_of(account, channel)
-  local indexes = {}
-  if account ~= null then indexes[1] = prefix .. 'account:' .. account end
-  if channel ~= null then indexes[#indexes + 1] = prefix .. 'channel:' .. channel end
-  return indexes
+-- What the sweep needs once the row itself has expired. UTF-8 never holds the byte 255.
+local function due_member(key, account, channel)
+  return key .. '\255' .. (account == null and '' or account) .. '\255' .. (channel == null and '' or channel)
 end
 
--- What the sweep needs to know once the row itself has expired.
-local function due_member(key, row) return cjson.encode({ key, row[ACCOUNT], row[CHANNEL] }) end
-
-local function unlist(key, account, channel)
+local function unlist(member)
+  local key, account, channel = string.match(member, '^(.*)\255(.*)\255(.*)$')
+  call('ZREM', DUE, member)
+  if not key then return end
   call('ZREM', ALL, key)
-  for _, index in ipairs(indexes_of(account, channel)) do call('ZREM', index, key) end
+  call('ZREM', prefix .. 'account:' .. account, key)
+  call('ZREM', prefix .. 'channel:' .. channel, key)
 end
 
-local function forget_row(key, row)
-  unlist(key, row[ACCOUNT], row[CHANNEL])
-  call('ZREM', DUE, due_member(key, row))
+-- Formatting a number costs as much as a call, and most rows of a batch share their lifetime.
+local function whole(number) return string.format('%d', number) end
+local longest, last_ms, ttl, deadline = 0
+
+local function add_to(index, score, key)
+  call('ZADD', index, score, key)
+  keep(index, ttl)
 end
 
-local longest = 0
-local function list(key, rows, ms)
-  local score
+-- The two indexes of every row take a whole batch in one call each, in `finish_listing`.
+local to_all, to_due = {}, {}
+
+local function list(key, account, channel, score, ms)
+  if ms ~= last_ms then
+    last_ms, ttl, deadline, longest = ms, whole(ms), whole(now + ms), math.max(longest, ms)
+  end
+  if account ~= null then add_to(prefix .. 'account:' .. account, score, key) end
+  if channel ~= null then add_to(prefix .. 'channel:' .. channel, score, key) end
+  local n = #to_all
+  to_all[n + 1], to_all[n + 2] = score, key
+  to_due[n + 1], to_due[n + 2] = deadline, due_member(key, account, channel)
+end
+
+local function finish_listing()
+  if #to_all == 0 then return end
+  call('ZADD', ALL, unpack(to_all))
+  call('ZADD', DUE, unpack(to_due))
+  to_all, to_due = {}, {}
+  keep(ALL, longest)
+  keep(DUE, longest)
+  keep_version(longest)
+end
+
+local function score_of(last, running) return whole(last / 1000 + (running and RUNNING or 0)) end
+
+-- List a key anew, by the best of its rows.
+local function relist(key)
+  local rows, last, running = rows_of(key), 0, false
   for process, row in pairs(rows) do
-    local running = row[STALLS] ~= null and alive(process)
-    score = math.max(score or 0, row[LAST] / 1000 + (running and RUNNING or 0))
+    last = math.max(last, row[LAST])
+    running = running or (row[STALLS] ~= null and alive(process))
   end
-  if not score then return call('ZREM', ALL, key) end
-  ms = math.max(ms or call('PTTL', prefix .. key), 1)
-  longest = math.max(longest, ms)
-  call('ZADD', ALL, score, key)
   for _, row in pairs(rows) do
-    call('ZADD', DUE, 'GT', now + ms, due_member(key, row))
-    for _, index in ipairs(indexes_of(row[ACCOUNT], row[CHANNEL])) do
-      call('ZADD', index, score, key)
-      keep(index, ms)
-    end
+    local ms = math.max(call('PTTL', prefix .. key), 1)
+    list(key, row[ACCOUNT], row[CHANNEL], score_of(last, running), ms)
   end
+  finish_listing()
 end
 
-local function write_row(line)
-  local row = cjson.decode(line)
-  local key = row[KEY]
-  local rows = rows_of(key)
-  for process, old in pairs(rows) do
-    -- A dead process's older row can never show again, and would pile up with each restart.
-    if process == me or (old[LAST] <= row[LAST] and not alive(process)) then
-      rows[process] = nil
-      if process ~= me then call('HDEL', prefix .. key, process) end
-      if old[ACCOUNT] ~= row[ACCOUNT] or old[CHANNEL] ~= row[CHANNEL] then forget_row(key, old) end
+local function write_row(line, key, ms, account, channel, last, running)
+  local hash, shared = prefix .. key, false
+  if call('EXISTS', hash) == 1 then
+    for process, old in pairs(rows_of(key)) do
+      -- A dead process's older row can never show again, and would pile up with each restart.
+      if process == me or (old[LAST] <= last and not alive(process)) then
+        if process ~= me then call('HDEL', hash, process) end
+        if old[ACCOUNT] ~= account or old[CHANNEL] ~= channel then
+          unlist(due_member(key, old[ACCOUNT], old[CHANNEL]))
+        end
+      else
+        shared = true
+      end
     end
   end
-  local shared = next(rows) ~= nil
-  rows[me] = row
-  call('HSET', prefix .. key, me, line)
-  if shared then keep(prefix .. key, row[KEEP]) else call('PEXPIRE', prefix .. key, row[KEEP]) end
-  list(key, rows, not shared and row[KEEP] or nil)
+  call('HSET', hash, me, line)
+  if shared then
+    keep(hash, ms)
+    relist(key)
+  else
+    list(key, account, channel, score_of(last, running), ms)
+    call('PEXPIRE', hash, ttl)
+  end
 end
 
 -- Delete one process's row; if `expected` is given, only while it is still that.
@@ -128,24 +157,16 @@ local function delete_row(key, process, expected)
     return
   end
   call('HDEL', prefix .. key, process)
-  forget_row(key, rows[process])
-  rows[process] = nil
-  list(key, rows)
+  unlist(due_member(key, rows[process][ACCOUNT], rows[process][CHANNEL]))
+  relist(key)
 end
 
+-- Take expired rows out of the indexes, a batch at a time.
 local function sweep()
-  local members = call('ZRANGE', DUE, '-inf', now, 'BYSCORE', 'LIMIT', 0, 500)
-  for _, member in ipairs(members) do
-    local ok, due = pcall(cjson.decode, member)
-    local left = ok and call('PTTL', prefix .. due[1]) or -2
-    if left >= 0 then
-      call('ZADD', DUE, now + left + 1, member)
-    else
-      call('ZREM', DUE, member)
-      if ok then unlist(due[1], due[2], due[3]) end
-    end
+  for _, member in ipairs(call('ZRANGE', DUE, '-inf', now, 'BYSCORE', 'LIMIT', 0, 500)) do
+    local left = call('PTTL', prefix .. string.match(member, '^[^\255]*'))
+    if left >= 0 then call('ZADD', DUE, now + left + 1, member) else unlist(member) end
   end
-  return #members
 end
 
 -- Return each stored row of `keys` as key, process, whether that lives, and text.
@@ -175,24 +196,30 @@ function operations.beat()
     if (call('GET', key) or holder) == holder then call('SET', key, holder, 'PX', a.lease) end
   end
   sweep()
-  local after = a.cursor ~= null and '(' .. a.cursor or string.format('%d', math.max(now - a.age, 0))
+  local after = a.cursor ~= null and '(' .. a.cursor or whole(math.max(now - a.age, 0))
   local removals = call('XRANGE', REMOVALS, after, '+', 'COUNT', a.count)
   return { last_beat, time[1], time[2], removals }
 end
 
 function operations.goodbye() call('DEL', prefix .. 'process:' .. me) end
 
--- ARGV[5]: the rows to delete. ARGV[6]: the rows to write, a line each.
+-- ARGV[6] holds the rows to write, a line each. `a.heads` has what is needed to file them.
 function operations.write()
-  for _, d in ipairs(argument()) do delete_row(d[1], d[2] or me, d[3]) end
-  for line in string.gmatch(ARGV[6], '[^\n]+') do write_row(line) end
-  sweep() -- So that the sweep keeps up with any rate of writes.
+  local a, lines, start = argument(), ARGV[6], 1
+  for _, d in ipairs(a.deletions) do delete_row(d[1], d[2] or me, d[3]) end
+  for _, head in ipairs(a.heads) do
+    local stop = string.find(lines, '\n', start, true) or #lines + 1
+    write_row(string.sub(lines, start, stop - 1), unpack(head))
+    start = stop + 1
+  end
+  finish_listing()
+  sweep() -- So that it keeps up with any rate of writes.
 end
 
 function operations.announce()
   local a = argument()
   call('XADD', REMOVALS, 'MAXLEN', a.most, '*', me, ARGV[6])
-  call('XTRIM', REMOVALS, 'MINID', string.format('%d', math.max(now - a.keep, 0)))
+  call('XTRIM', REMOVALS, 'MINID', whole(math.max(now - a.keep, 0)))
   keep(REMOVALS, a.keep)
   keep_version(a.keep)
 end
@@ -206,7 +233,7 @@ function operations.read()
       for _, key in ipairs(call('ZRANGE', index, RUNNING, '+inf', 'BYSCORE', 'LIMIT', 0, 1000)) do
         local fields = fields_of(key)
         for i = 1, #fields, 2 do
-          if not alive(fields[i]) then list(key, rows_of(key)) break end
+          if not alive(fields[i]) then relist(key) break end
         end
       end
     end
@@ -268,10 +295,4 @@ function operations.release()
   end
 end
 
-local result = operations[operation]()
-if longest > 0 then
-  keep(ALL, longest)
-  keep(DUE, longest)
-  keep_version(longest)
-end
-return result
+return operations[operation]()

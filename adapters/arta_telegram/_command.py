@@ -65,7 +65,8 @@ class Command:
     ) -> None:
         self._application, self._arta, self._name = application, arta, name
         self._gates, self._run_handlers = gates, run_handlers
-        self.gate = Gate()
+        self.active = True  # False after a detach.
+        self._gate = Gate()
         self._overtaking = 0
         # An overtaking question also stays in the queue, so that one which `allow` refuses reaches
         # the host in its place. This says if it was consumed; None until the overtaking starts.
@@ -73,13 +74,18 @@ class Command:
 
     def question_in(self, update: Update) -> Question | None:
         message = update.message  # Not an edit, a channel post or a business message.
-        if message is None or not message.entities or message.forward_origin:
+        if message is None or not message.entities:
             return None
+        with boundary.contained("read a command"):
+            return self._question(update, message)
+        return None
+
+    def _question(self, update: Update, message: Message) -> Question | None:
         bot = self._application.bot
         typed = typed_command(message, bot.username)
         if typed is None or typed.name != self._name or has_command(self._application, self._name):
             return None
-        if field(message, "business_connection_id"):
+        if message.forward_origin or field(message, "business_connection_id"):
             return None
         origin = origin_via(update, f"telegram:{bot.id}")
         return None if origin is None else Question(update, message, origin, typed.args)
@@ -125,13 +131,26 @@ class Command:
             await self._reply(question)
 
     async def _passes_guards(self, question: Question) -> bool:
-        reached, key = self.gate.reached, id(question.update)
+        reached, key = self._gate.reached, id(question.update)
         reached[key] = False
+        self._place_gate()
         try:
             await self._run_handlers(question.update)
-            return reached[key]
+            return reached.get(key, False)
         finally:
-            del reached[key]
+            reached.pop(key, None)
+            self._place_gate()
+
+    def _place_gate(self) -> None:
+        """Have the gate among the host's handlers only while a question is being screened."""
+        application = self._application
+        first = [self._gate] if self._gate.reached else []
+        rest = [handler for handler in application.handlers.get(0, ()) if handler is not self._gate]
+        groups = {**application.handlers, 0: [*first, *rest]}
+        if not groups[0]:
+            del groups[0]
+        # Replaced, not changed: the library may be in the middle of reading the old table.
+        application.handlers = dict(sorted(groups.items()))
 
     async def _reply(self, question: Question) -> None:
         message, origin = question.message, question.origin
