@@ -58,7 +58,7 @@ class JobBook:
         self.by_account.add(job.account, job)
         self.by_channel.add(job.channel, job)
         if job.origin:
-            self._sessions.pin(job.origin.instance_id)
+            self._sessions.pin(job.origin.instance_id, now)
         if self.outbox is not None:
             self.outbox.changed(job.id, new=True)
 
@@ -88,14 +88,14 @@ class JobBook:
         if self.outbox is not None:
             self.outbox.dropped(job.id)
 
-    def move(self, job: JobRecord, channel: str) -> None:
+    def move(self, job: JobRecord, channel: str, now: float) -> None:
         if (before := job.origin) is None:
             return
         job.origin = replace(before, channel=channel)
         self.by_channel.remove(before.channel, job)
         self.by_channel.add(channel, job)
         if job.outcome is None:
-            self._sessions.pin(job.origin.instance_id)
+            self._sessions.pin(job.origin.instance_id, now)
             self._sessions.unpin(before.instance_id)
         if self.outbox is not None:
             self.outbox.changed(job.id)

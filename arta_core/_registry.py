@@ -144,7 +144,7 @@ class Registry:
         with self.lock:
             now, sessions, jobs = self.tick(), self.sessions, self.jobs
             if removal.moved_to is not None:
-                self._move(removal.channels, removal.moved_to)
+                self._move(removal.channels, removal.moved_to, now)
                 return False
             goes = removal.covers if foreign else removal.matches
             met = False
@@ -167,12 +167,12 @@ class Registry:
             return self.sessions.by_account.get(removal.account)
         return [e for channel in removal.channels for e in self.sessions.by_channel.get(channel)]
 
-    def _move(self, channels: Iterable[str], new: str) -> None:
+    def _move(self, channels: Iterable[str], new: str, now: float) -> None:
         for old in set(channels) - {new}:
             for entry in self.sessions.by_channel.get(old):
                 self.sessions.move(entry, new)
             for job in self.jobs.by_channel.get(old):
-                self.jobs.move(job, new)
+                self.jobs.move(job, new, now)
 
     # What a shared store draws on
 

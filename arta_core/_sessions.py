@@ -51,7 +51,7 @@ class Sessions:
         origin = turn.origin
         entry = self.entries.get(origin.instance_id)
         if entry is None or (now - entry.last >= self._ttl and not self.is_live(entry, now)):
-            entry = self.open(origin, UNLABELLED, now)
+            entry = self.open(origin, UNLABELLED if turn.task is None else turn.task, now)
         else:
             if entry.registered:
                 self._relocate(entry, origin)
@@ -109,8 +109,10 @@ class Sessions:
             self.turns.move_to_end(turn)
             self._changed(turn.entry)
 
-    def pin(self, instance_id: str) -> None:
+    def pin(self, instance_id: str, now: float) -> None:
         """Keep a session, present or future, while a job of its runs."""
+        if (entry := self.entries.get(instance_id)) and not self.is_live(entry, now):
+            self.drop(entry)  # Else the pin would bring it back.
         self._pins[instance_id] += 1
         if self.outbox is not None and instance_id in self.entries:
             self.outbox.changed(instance_id)
