@@ -118,12 +118,12 @@ def _ticket(value: str | None, now: float) -> _Ticket | None:
     try:
         ticket = _Ticket(*json.loads(value or "[]"))
         return ticket if now < ticket.expires else None
-    except (ValueError, TypeError):  # There is none, or it is corrupt.
+    except (ValueError, TypeError, RecursionError):  # There is none, or it is corrupt.
         return None
 
 
 def _recent(value: str | None, now: float) -> list[float]:
     try:
         return [time for time in json.loads(value or "[]") if now - time < LIFETIME]
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return []

@@ -75,7 +75,7 @@ def _name(account: str) -> str:
 def _members(value: str | None) -> set[str]:
     try:
         return set(_checks.accounts("link", json.loads(value or "[]")))
-    except (ValueError, TypeError):  # A corrupt value links nobody.
+    except (ValueError, TypeError, RecursionError):  # A corrupt value links nobody.
         return set()
 
 

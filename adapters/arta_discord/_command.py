@@ -1,7 +1,9 @@
 """The slash command: the host's checks, the 3 s deadline and the ephemeral reply."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
+import aiohttp
 import discord
 from discord import Interaction
 
@@ -12,6 +14,8 @@ from arta_discord._publish import SLASH
 
 MESSAGE_LIMIT = 2000
 DEFER_AFTER = 1.0  # Seconds. Discord allows 3, and the way there and back takes its share.
+_ALREADY_ACKNOWLEDGED = 40060
+_NOBODY = discord.AllowedMentions.none()
 
 boundary = Boundary("arta_discord")
 
@@ -44,9 +48,11 @@ class Command:
                 if reply.done() or interaction.response.is_done():
                     await _send(interaction, await reply)
                 else:
-                    await interaction.response.defer(ephemeral=True, thinking=True)
-                    await interaction.edit_original_response(
-                        content=await reply, allowed_mentions=discord.AllowedMentions.none()
+                    await _persistently(interaction.response.defer, ephemeral=True, thinking=True)
+                    await _persistently(
+                        interaction.edit_original_response,
+                        content=await reply,
+                        allowed_mentions=_NOBODY,
                     )
             finally:
                 reply.cancel()
@@ -72,21 +78,34 @@ async def _passes_tree_check(interaction: Interaction) -> bool:
     try:
         return tree is None or bool(await tree.interaction_check(interaction))
     except Exception as error:  # Raising is a usual way for a check to refuse.
-        boundary.log.debug("interaction_check raised %s", type(error).__name__)
+        if not isinstance(error, discord.app_commands.AppCommandError):
+            boundary.log.warning(
+                "interaction_check raised %s, so the command is refused; for ARTA's command, "
+                "interaction.command is None",
+                type(error).__name__,
+            )
         return False
 
 
 async def _send(interaction: Interaction, text: str) -> None:
-    response, nobody = interaction.response, discord.AllowedMentions.none()
-    if not response.is_done():
-        await response.send_message(
-            text, ephemeral=True, allowed_mentions=nobody, suppress_embeds=True
-        )
-        return
-    # The host's check has responded. If it deferred, the next message takes that deferral's
+    response = interaction.response
+    # The host's check may have responded. If it deferred, the next message takes that deferral's
     # audience, which may be the whole channel, so a harmless one has to go first.
     if response.type is discord.InteractionResponseType.deferred_channel_message:
         await interaction.edit_original_response(content="Answered in private.")
-    await interaction.followup.send(
-        text, ephemeral=True, allowed_mentions=nobody, suppress_embeds=True
+    send = interaction.followup.send if response.is_done() else response.send_message
+    await _persistently(
+        send, content=text, ephemeral=True, allowed_mentions=_NOBODY, suppress_embeds=True
     )
+
+
+async def _persistently(call: Callable[..., Awaitable[object]], **arguments: object) -> None:
+    """The library tries again after a 429 or 5xx, but not after a dropped connection."""
+    try:
+        await call(**arguments)
+    except aiohttp.ClientConnectionError:
+        try:
+            await call(**arguments)
+        except discord.HTTPException as error:
+            if error.code != _ALREADY_ACKNOWLEDGED:  # Else the first try had got through.
+                raise

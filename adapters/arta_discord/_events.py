@@ -1,5 +1,7 @@
 """Who sent an event, where, what kind it is, and whether it is meant for the bot."""
 
+from collections import deque
+
 import discord
 from discord import DMChannel, Interaction, Message, MessageType
 from discord.ext import commands
@@ -8,9 +10,11 @@ from arta_core import Origin
 from arta_core._adapter_api import trusted_origin
 from arta_discord._internals import client_of
 
-BOT_DM = 1  # The `context` of an interaction in a one-to-one chat with the bot.
+_BOT_DM = 1  # The `context` of an interaction in a one-to-one chat with the bot.
 _SPOKEN = (MessageType.default, MessageType.reply)  # Every other type is a system's notice.
 _MEDIA = {"image": "photo", "video": "video", "audio": "audio"}
+
+_look_private: deque[int] = deque(maxlen=1000)  # Recent interactions that only look private.
 
 
 def origin_of(event: Message | Interaction) -> Origin | None:
@@ -18,7 +22,7 @@ def origin_of(event: Message | Interaction) -> Origin | None:
     if isinstance(event, Message):
         return message_origin(event, via_of(client_of(event)))
     if isinstance(event, Interaction):
-        return interaction_origin(event, private=_in_bot_dm(event))
+        return _interaction_origin(event, private=_in_bot_dm(event))
     return None
 
 
@@ -35,7 +39,15 @@ def message_origin(message: Message, via: str | None) -> Origin | None:
     return _origin(channel.id, author, None if private else _title(channel), private, via)
 
 
-def interaction_origin(interaction: Interaction, *, private: bool) -> Origin | None:
+def raw_interaction_origin(interaction: Interaction, context: object) -> Origin | None:
+    """As `origin_of`, given the `context` that the library drops before 2.4."""
+    private = context == _BOT_DM
+    if not private and _in_bot_dm(interaction):
+        _look_private.append(interaction.id)
+    return _interaction_origin(interaction, private=private)
+
+
+def _interaction_origin(interaction: Interaction, *, private: bool) -> Origin | None:
     if interaction.channel_id is None or not interaction.user:
         return None
     title = None if private else _title(interaction.channel)
@@ -116,7 +128,8 @@ def _in_bot_dm(interaction: Interaction) -> bool:
     if (context := getattr(interaction, "context", None)) is not None:
         return bool(context.dm_channel)
     channel = interaction.channel  # Before 2.4 the library drops `context`.
-    return isinstance(channel, DMChannel) and channel.recipient == interaction.user
+    looks_it = isinstance(channel, DMChannel) and channel.recipient == interaction.user
+    return looks_it and interaction.id not in _look_private
 
 
 def _is_command(message: Message, client: discord.Client) -> bool:

@@ -14,7 +14,7 @@ from arta_core import Arta, Attachment
 from arta_core._adapter_api import Gates, note_platform, override
 from arta_discord import _internals
 from arta_discord._command import Command, boundary
-from arta_discord._events import BOT_DM, interaction_origin
+from arta_discord._events import raw_interaction_origin
 from arta_discord._internals import Function, Parser, Payload
 from arta_discord._publish import Publisher
 from arta_discord._removals import REMOVALS
@@ -87,7 +87,8 @@ class _Hook:
         for event in REMOVALS:
             _internals.wrap_parser(undo, client, event, partial(self._around_removal, event))
         override(undo, client, "dispatch", self._around_client_dispatch(client.dispatch))
-        if self._publishes:
+        if self._publishes and self._publisher:
+            undo.callback(self._publisher.stop)
             sync = self._around_sync(client.http.bulk_upsert_global_commands)
             override(undo, client.http, "bulk_upsert_global_commands", sync)
             if client.user is not None and not client.is_closed():  # It has logged in already.
@@ -122,7 +123,7 @@ class _Hook:
             if self._active and data.get("type") != discord.InteractionType.autocomplete.value:
                 with boundary.contained("read an interaction"):
                     twin = _internals.interaction_from(self._client, data)
-                    origin = interaction_origin(twin, private=data.get("context") == BOT_DM)
+                    origin = raw_interaction_origin(twin, data.get("context"))
                     if origin and self._command and self._is_ours(self._command, data):
                         # The library never sees it, or the host's tree would log CommandNotFound.
                         self._start(self._command.handle(twin, origin, data))

@@ -5,12 +5,15 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import aiohttp
 import discord
 
 from arta_discord._internals import Payload, tree_of
 
 SLASH = 1  # A command's type, as against the two kinds of context menu.
 MAX_SLASH_COMMANDS = 100
+RETRY_PAUSES = (1.0, 5.0, 30.0)
+_PASSING_FAULTS = (OSError, aiohttp.ClientError, discord.DiscordServerError)
 # The description is how a registered command is known as ARTA's, so it must not change.
 _DESCRIPTION = "What I am doing for you in other chats"
 _STRING, _INTEGER = 3, 4
@@ -51,23 +54,29 @@ class Publisher:
 
     async def publish(self) -> None:
         """Create or correct the command, if it needs it: Discord allows 200 creates a day."""
-        async with self._lock:
-            application_id, http = self._client.application_id, self._client.http
-            if self._settled or application_id is None:
-                return
+        for pause in (*RETRY_PAUSES, None):
             try:
-                present: Any = self._ours_among(await http.get_global_commands(application_id))
-                self._taken_remotely = bool(present) and present["description"] != _DESCRIPTION
-                if not self.is_the_hosts() and not _includes(present, self._definition):
-                    await http.upsert_global_command(application_id, self._definition)
-                self._settled = True
+                async with self._lock:
+                    await self._publish_once()
+                return
             except Exception as error:
-                status = (
-                    f", HTTP {error.status}" if isinstance(error, discord.HTTPException) else ""
-                )
-                log.warning(
-                    "could not publish /%s (%s%s)", self._name, type(error).__name__, status
-                )
+                if pause is None or not isinstance(error, _PASSING_FAULTS):
+                    self._warn(_described(error))
+                    return
+            await asyncio.sleep(pause)
+
+    async def _publish_once(self) -> None:
+        application_id, http = self._client.application_id, self._client.http
+        if self._settled or application_id is None or self._client.is_closed():
+            return
+        present = self._ours_among(await http.get_global_commands(application_id))
+        self._taken_remotely = bool(present) and present["description"] != _DESCRIPTION
+        if not self.is_the_hosts() and not _includes(present, self._definition):
+            await http.upsert_global_command(application_id, self._definition)
+        self._settled = True
+
+    def stop(self) -> None:
+        self._settled = True
 
     async def sync(
         self,
@@ -78,21 +87,38 @@ class Publisher:
         """Do the host's `tree.sync()`, which replaces all commands, with ARTA's kept among them."""
         async with self._lock:
             hosts = self._ours_among(payload) is not None
-            full = (
+            refusal, result = None, None
+            if (
                 sum(command.get("type", SLASH) == SLASH for command in payload)
                 >= MAX_SLASH_COMMANDS
-            )
-            extra = [] if hosts or full else [self._definition]
-            result = await replace_all(application_id, payload=[*payload, *extra])
+            ):
+                refusal = f"the bot has {MAX_SLASH_COMMANDS} slash commands"
+            elif not hosts:
+                try:
+                    both = await replace_all(application_id, payload=[*payload, self._definition])
+                    result = [command for command in both if command is not self._ours_among(both)]
+                except discord.HTTPException as error:
+                    if error.status != 400:  # Else the fault may lie with ARTA's command.
+                        raise
+                    refusal = _described(error)
+            if result is None:
+                result = await replace_all(application_id, payload=payload)
+            if refusal and not hosts:
+                self._warn(refusal)
             self._settled, self._taken_remotely = True, hosts
-            if full and not hosts:
-                log.warning("could not publish /%s (the bot has 100 slash commands)", self._name)
-            ours = self._ours_among(result) if extra else None
-            return [command for command in result if command is not ours]
+            return result
+
+    def _warn(self, reason: str) -> None:
+        log.warning("could not publish /%s (%s)", self._name, reason)
 
     def _ours_among(self, commands: list[Any]) -> Any:
         named = (c for c in commands if c.get("name") == self._name)
         return next((command for command in named if command.get("type", SLASH) == SLASH), None)
+
+
+def _described(error: Exception) -> str:
+    status = f", HTTP {error.status}" if isinstance(error, discord.HTTPException) else ""
+    return type(error).__name__ + status
 
 
 def _includes(actual: Any, wanted: Any) -> bool:

@@ -15,9 +15,15 @@ from arta_discord._command import boundary
 from arta_discord._events import interaction_label, message_label, message_origin, via_of
 from arta_discord._internals import Function, Parser, Payload
 
-# Listeners that the library starts while it runs a command, from within the event's own task.
+# Listeners that the library starts inside an event's turn, given an Interaction or a Context.
 _FOLLOW_UPS = frozenset(
-    {"on_command", "on_command_completion", "on_command_error", "on_app_command_completion"}
+    {
+        "on_interaction",
+        "on_app_command_completion",
+        "on_command",
+        "on_command_completion",
+        "on_command_error",
+    }
 )
 
 
@@ -31,7 +37,7 @@ class Turns:
         self._registry = registry_of(arta)
         self._via: str | None = None
         self._message_turn: Turn | None = None  # While a message's listeners are being started.
-        self._dispatched: Interaction | None = None
+        self._dispatched: list[Interaction] | None = None  # While one is being parsed.
 
     def dispatch_message(self, dispatch: Function, message: Message) -> None:
         turn = None
@@ -64,22 +70,23 @@ class Turns:
         if turn is None:
             parse(data)
             return
+        dispatched = self._dispatched = []
         try:
             with _collecting_tasks(turn) as tasks:
                 parse(data)
             with boundary.contained("hold a turn"):
                 for task in tasks:
-                    _hold(turn, task, self._dispatched)
+                    _hold(turn, task, dispatched[0] if dispatched else None)
         finally:
             self._dispatched = None
             _close(turn)
 
     def saw_interaction(self, interaction: Interaction) -> None:
-        if current_turn(self._arta) is not None:
-            self._dispatched = interaction
+        if self._dispatched is not None:
+            self._dispatched.append(interaction)
 
     def schedule(
-        self, schedule: Function, listener: Function, event: str, *args: Any, **kwargs: Any
+        self, schedule: Function, listener: Function, event: str, /, *args: Any, **kwargs: Any
     ) -> Any:
         turn = self._message_turn if event == "on_message" else None
         if event in _FOLLOW_UPS:

@@ -146,5 +146,5 @@ def decode_removal(data: bytes, offset: float) -> Removal | None:
     try:
         removal = Removal(**json.loads(to_text(data)))
         return removal._replace(at=removal.at / 1e6 - offset, channels=tuple(removal.channels))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return None

@@ -144,7 +144,8 @@ class Server:
     def get(self, names: Sequence[str]) -> dict[str, str | None]:
         values = self._run("get", names)
         return {
-            name: None if v is None else to_text(v) for name, v in zip(names, values, strict=True)
+            name: None if v is None else v.decode(errors="replace")
+            for name, v in zip(names, values, strict=True)
         }
 
     def swap(self, seen: Mapping[str, str | None], new: Mapping[str, Value | None]) -> bool:

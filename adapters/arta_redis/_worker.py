@@ -148,7 +148,7 @@ class Worker:
             error = Unreachable(f"could not be used ({type(error).__name__})")
         if isinstance(error, Unreachable):
             if self._trouble is None:
-                log.warning("%s; answers are incomplete until it is back", error)
+                log.warning("%s; answers are incomplete meanwhile", error)
             self._trouble = Unreachable(error.reason, slow=error.slow)
         return error
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from telegram import LinkPreviewOptions, Message, ReplyParameters, Update
 from telegram.constants import MessageLimit
@@ -14,6 +14,7 @@ from arta_telegram._labels import AnyApplication, has_command
 from arta_telegram._updates import direct_topic_of, field, origin_via, typed_command
 
 MAX_OVERTAKING = 64  # Questions answered out of turn at once. Further ones wait in the queue.
+MAX_OVERTAKING_EACH = 8  # Of those, from one account.
 MAX_REMEMBERED = 10_000  # Overtaken questions that the queue has yet to reach.
 _GENERAL_TOPIC = 1  # Telegram refuses this id in a reply.
 
@@ -31,7 +32,7 @@ class Question(NamedTuple):
         return self.update.update_id, self.message.chat.id, self.message.message_id
 
 
-class Gate(TypeHandler[Update, Any, None]):
+class Gate(TypeHandler):  # type: ignore[type-arg]  # Releases differ in its parameters.
     """Stands at the head of group 0, and stops a question that earlier groups have passed.
 
     It never matches, since for a handler that does, the library creates and persists `user_data`.
@@ -67,7 +68,7 @@ class Command:
         self._gates, self._run_handlers = gates, run_handlers
         self.active = True  # False after a detach.
         self._gate = Gate()
-        self._overtaking = 0
+        self._overtaking: dict[asyncio.Task[None], str | None] = {}  # With who asked.
         # An overtaking question also stays in the queue, so that one which `allow` refuses reaches
         # the host in its place. This says if it was consumed; None until the overtaking starts.
         self._consumed: dict[tuple[int, int, int], asyncio.Future[bool] | None] = {}
@@ -94,26 +95,24 @@ class Command:
         """Handle a question in its turn. Return False if it is the host's to handle."""
         if (overtaken := self._consumed.pop(question.key, None)) is not None:
             return await asyncio.shield(overtaken)
-        if not await self._gates.allows(question.update):
-            return False
-        if await self._passes_guards(question):
+        allowed, passed = await self._screen(question)
+        if passed:
             await self._reply(question)
-        return True
+        return allowed
 
     def overtake(self, question: Question) -> None:
         """Handle a question that has just been queued, unless the queue gets to it at once."""
-        if self._overtaking >= MAX_OVERTAKING or question.key in self._consumed:
+        askers, asker = list(self._overtaking.values()), question.origin.account
+        full = len(askers) >= MAX_OVERTAKING or askers.count(asker) >= MAX_OVERTAKING_EACH
+        if full or question.key in self._consumed:
             return
         if len(self._consumed) >= MAX_REMEMBERED:  # The host's processor drops updates.
             del self._consumed[next(iter(self._consumed))]
         with no_origin(self._arta):
             task = self._application.create_task(self._overtake(question))
         self._consumed[question.key] = None
-        self._overtaking += 1
-        task.add_done_callback(self._overtaken)
-
-    def _overtaken(self, task: "asyncio.Task[None]") -> None:
-        self._overtaking -= 1
+        self._overtaking[task] = asker
+        task.add_done_callback(self._overtaking.pop)
 
     async def _overtake(self, question: Question) -> None:
         await asyncio.sleep(0)  # Lets the updates that came just before it start first.
@@ -122,19 +121,25 @@ class Command:
         consumed = self._consumed[question.key] = asyncio.get_running_loop().create_future()
         allowed = passed = False
         try:
-            with boundary.contained("screen the command"):
-                allowed = await self._gates.allows(question.update)
-                passed = allowed and await self._passes_guards(question)
+            allowed, passed = await self._screen(question)
         finally:
             consumed.set_result(allowed)
         if passed:
             await self._reply(question)
 
+    async def _screen(self, question: Question) -> tuple[bool, bool]:
+        """Return whether `allow` lets a question in, and whether the host's guards then do."""
+        allowed = passed = False
+        with boundary.contained("screen the command"):
+            allowed = await self._gates.allows(question.update)
+            passed = allowed and await self._passes_guards(question)
+        return allowed, passed
+
     async def _passes_guards(self, question: Question) -> bool:
         reached, key = self._gate.reached, id(question.update)
         reached[key] = False
-        self._place_gate()
         try:
+            self._place_gate()
             await self._run_handlers(question.update)
             return reached.get(key, False)
         finally:

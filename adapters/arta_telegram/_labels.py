@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from telegram import Message, Update
-from telegram.ext import Application, CommandHandler, ConversationHandler
+from telegram.ext import Application, CommandHandler, ConversationHandler, PrefixHandler
 
 from arta_telegram._updates import message_of, typed_command
 
@@ -77,6 +77,8 @@ def has_command(application: AnyApplication, name: str) -> bool:
 def _handles(handlers: Iterable[object], name: str) -> bool:
     for handler in handlers:
         if isinstance(handler, CommandHandler) and name in handler.commands:
+            return True
+        if isinstance(handler, PrefixHandler) and f"/{name}" in handler.commands:
             return True
         if isinstance(handler, ConversationHandler):
             inner = chain(handler.entry_points, handler.fallbacks, *handler.states.values())

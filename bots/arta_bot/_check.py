@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 
-from arta_bot._errors import Failure
+from arta_bot._errors import Failure, explained
 from arta_bot._responder import load_responder
 from arta_bot._service import platforms
 from arta_bot._settings import Settings
@@ -30,7 +30,7 @@ async def check_all(settings: Settings) -> int:
 
 async def _report(name: str, check: Awaitable[list[str]]) -> int:
     try:
-        print(*await asyncio.wait_for(check, _PATIENCE), sep="\n", flush=True)
+        print(*await asyncio.wait_for(explained(name, check), _PATIENCE), sep="\n", flush=True)
     except TimeoutError:
         return Failure(f"{name}: no answer in {_PATIENCE} s; check the network").report()
     except Failure as error:

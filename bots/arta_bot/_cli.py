@@ -67,7 +67,7 @@ def run(env_file: EnvFile = None) -> None:
     from arta_bot._service import run_until_signal
 
     with _settings(env_file, lasting=True) as settings:
-        run_until_signal(settings)
+        raise typer.Exit(run_until_signal(settings))
 
 
 @app.command()

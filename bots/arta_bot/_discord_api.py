@@ -31,7 +31,7 @@ async def new_client(settings: Settings) -> AsyncIterator[discord.Client]:
     before = Route.BASE, DiscordWebSocket.DEFAULT_GATEWAY
     Route.BASE = settings.arta_discord_api_url or before[0]
     DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.arta_discord_gateway_url or before[1])
-    logging.getLogger("discord.client").addFilter(_not_about_voice)
+    logging.getLogger("discord.client").addFilter(_is_news)
     intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
     nobody = discord.AllowedMentions.none()
     try:
@@ -103,5 +103,6 @@ def _fatal(client: discord.Client, code: int) -> Failure:
     return BadSetting(f"Discord: the token was refused; {_NEW_TOKEN}")
 
 
-def _not_about_voice(record: logging.LogRecord) -> bool:
-    return "voice will NOT be supported" not in record.getMessage()
+def _is_news(record: logging.LogRecord) -> bool:
+    """The bot has no voice, and `sign_in` reports an endpoint URL itself."""
+    return not re.search("voice will NOT|interaction endpoint URL", record.getMessage())

@@ -1,8 +1,12 @@
 """The ways in which a command ends early. Each is shown as one line."""
 
 import sys
+from collections.abc import Awaitable
+from typing import TypeVar
 
-from arta_core._adapter_api import one_line
+from arta_core._adapter_api import MissingExtra, one_line
+
+T = TypeVar("T")
 
 
 class Failure(Exception):
@@ -20,3 +24,16 @@ class BadSetting(Failure):
     """The settings or the usage must change first."""
 
     exit_status = 2
+
+
+async def explained(subject: str, work: Awaitable[T]) -> T:
+    """Turn an unforeseen error into a Failure, without its text, which could hold a token."""
+    try:
+        return await work
+    except (Failure, MissingExtra):
+        raise
+    except Exception as error:
+        raise Failure(
+            f"{subject}: an unexpected {type(error).__name__}; "
+            "check the ARTA_*_URL settings and any proxy variables"
+        ) from None

@@ -1,7 +1,7 @@
 """Logging that shows no token, password or message."""
 
 import logging
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from arta_bot._settings import Settings
 
@@ -28,7 +28,8 @@ class _Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         if record.exc_info and record.name.partition(".")[0] in _LIBRARIES:
             kind = type(record.exc_info[1]).__name__
-            brief = {"msg": f"{record.getMessage()} ({kind})", "args": None}
+            first_line = record.getMessage().partition("\n")[0]  # asyncio quotes errors below it.
+            brief = {"msg": f"{first_line} ({kind})", "args": None}
             record = logging.makeLogRecord(
                 vars(record) | brief | {"exc_info": None, "exc_text": None}
             )
@@ -48,12 +49,6 @@ def configure(settings: Settings, *, lasting: bool) -> None:
     ):
         if secret is not None:
             secrets.add(secret.get_secret_value())
-    for url in (
-        settings.arta_telegram_api_url,
-        settings.arta_discord_api_url,
-        settings.arta_discord_gateway_url,
-    ):
-        secrets.add(urlsplit(url or "").password or "")
     handler = logging.StreamHandler()
     handler.setFormatter(_Redacting(secrets))
     logging.basicConfig(level=settings.arta_log_level, handlers=[handler], force=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import signal
 from contextlib import nullcontext
 
 from rich.console import Console, RenderableType
@@ -23,8 +22,6 @@ async def show(settings: Settings, *, as_json: bool, watch: bool) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = _UNWRAPPED
-    if watch:
-        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))  # Both stop it cleanly.
     in_place = watch and console.is_terminal and not as_json
     async with settings.new_shared_arta() as arta:
         with Live(console=console, auto_refresh=False) if in_place else nullcontext() as live:

@@ -106,7 +106,9 @@ class Replies:
             if not isinstance(answer, str | None):
                 raise TypeError("expected a string or None")
             return answer or ""
-        except Exception as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():  # The bot is stopping.
+                raise asyncio.CancelledError from None
             self._arta.fail()
             # Neither its message nor the source lines: either could quote what was said.
             frames = traceback.extract_tb(error.__traceback__)

@@ -8,7 +8,7 @@ import threading
 from types import ModuleType
 
 from arta_bot import _discord_bot, _telegram_bot
-from arta_bot._errors import BadSetting, Failure
+from arta_bot._errors import BadSetting, Failure, explained
 from arta_bot._responder import Replies, Responder, load_responder
 from arta_bot._settings import Settings
 from arta_core import Arta
@@ -34,7 +34,9 @@ async def serve(settings: Settings, arta: Arta, responder: Responder, stop: asyn
     replies = Replies(arta, responder)
     async with arta:
         serving = [
-            asyncio.create_task(platform.serve(settings, token, arta, replies))
+            asyncio.create_task(
+                explained(platform.NAME, platform.serve(settings, token, arta, replies))
+            )
             for platform, token in platforms(settings)
         ]
         stopping = asyncio.create_task(stop.wait())
@@ -48,34 +50,38 @@ async def serve(settings: Settings, arta: Arta, responder: Responder, stop: asyn
                 if task.done() and not task.cancelled():
                     task.exception()  # Only the first failure is reported.
     for task in serving:
-        if task in done and (error := task.exception()):
-            if isinstance(error, Failure):
-                raise error
-            # Its text or its traceback could hold a token.
-            raise Failure(f"stopped by an unexpected {type(error).__name__}") from None
+        if task in done:
+            task.result()
 
 
-def run_until_signal(settings: Settings) -> None:
+def run_until_signal(settings: Settings) -> int:
+    """Return the exit status."""
     platforms(settings)
     responder, arta = load_responder(settings.arta_responder), settings.new_arta()
 
-    async def main() -> None:
+    async def main() -> int:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
 
         def on_signal(number: int, frame: object) -> None:
-            _exit_soon()
+            _exit_soon(0)
             if not loop.is_closed():
                 loop.call_soon_threadsafe(stop.set)
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, on_signal)
-        await serve(settings, arta, responder, stop)
+        try:
+            await serve(settings, arta, responder, stop)
+        except Failure as error:  # Now: the loop's end waits for any thread of the responder's.
+            status = error.report()
+            _exit_soon(status)
+            return status
         log.info("stopped")
+        return 0
 
-    asyncio.run(main())
+    return asyncio.run(main())
 
 
-def _exit_soon() -> None:
-    timer = threading.Timer(_HARD_STOP, os._exit, [0])
+def _exit_soon(status: int) -> None:
+    timer = threading.Timer(_HARD_STOP, os._exit, [status])
     timer.daemon = True
     timer.start()

@@ -1,5 +1,6 @@
 """The settings, from the environment and a .env file."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -31,6 +32,8 @@ def _accounts(text: str) -> frozenset[str]:
         if not _ACCOUNT.fullmatch(account):
             raise ValueError
         accounts.add(account)
+    if not accounts:
+        raise ValueError
     Arta("check", operators=accounts)
     return frozenset(accounts)
 
@@ -39,9 +42,9 @@ def _people(text: str) -> dict[str, frozenset[str]]:
     people: dict[str, frozenset[str]] = {}
     for item in filter(None, map(str.strip, text.split(";"))):
         name, _, listed = map(str.strip, item.partition("="))
-        if not name or name in people or not (accounts := _accounts(listed)):
+        if not name or name in people:
             raise ValueError
-        people[name] = accounts
+        people[name] = _accounts(listed)
     Arta("check", people=people)
     return people
 
@@ -49,7 +52,7 @@ def _people(text: str) -> dict[str, frozenset[str]]:
 def _url(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
         parts = urlsplit(url)
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+        if parts.scheme not in schemes or not parts.hostname or parts.port == 0 or parts.username:
             raise ValueError
         return url.rstrip("/")
 
@@ -154,6 +157,9 @@ def load_settings(env_file: Path | None) -> Settings:
     path = env_file or Path(".env")
     if env_file is not None or path.is_file():
         _check_readable(path)
+    for name, value in list(os.environ.items()):
+        if name.lower() in Settings.model_fields and not value.strip():
+            del os.environ[name]  # Else it would hide the file's value.
     try:
         return Settings(_env_file=path)
     except ValidationError as error:  # Its own text quotes the values.
@@ -164,6 +170,8 @@ def load_settings(env_file: Path | None) -> Settings:
 
 def _check_readable(path: Path) -> None:
     """Refuse a line that the library would skip: a lost ARTA_ALLOW opens the bot to everyone."""
+    if path.exists() and not path.is_file():  # It is read twice, which a pipe does not allow.
+        raise BadSetting(f"{path}: expected a regular file of NAME=value lines")
     try:
         with path.open(encoding=_ENCODING) as file:
             lines = list(parse_stream(file))
@@ -172,7 +180,9 @@ def _check_readable(path: Path) -> None:
     except UnicodeDecodeError:
         raise BadSetting(f"{path}: expected UTF-8 text; save it again as UTF-8") from None
     for line in lines:
-        if line.error or (line.key and (line.value is None or not line.key.isprintable())):
+        key = (line.key or "").lower()
+        lacks_value = line.value is None and key.startswith(tuple(Settings.model_fields))
+        if line.error or lacks_value or not key.isprintable():
             text = line.original.string
             number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
             raise BadSetting(

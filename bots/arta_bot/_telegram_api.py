@@ -39,7 +39,9 @@ _WEBHOOK = (
 _UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member", "chat_member"]
 _LONG_POLL = 25
 _LONGEST_PAUSE = 30.0
-_CONFLICTS, _CONFLICT_WINDOW = 3, 60.0  # One or two are the overlap of a restart.
+# Two pollers evict each other in turn. One or two conflicts are the overlap of a restart; past
+# that the newcomer gives up, before the one that has been serving would.
+_CONFLICT_WINDOW, _NEWCOMERS_CONFLICTS, _MOST_CONFLICTS = 120.0, 3, 5
 
 log = logging.getLogger("arta_bot")
 
@@ -85,7 +87,8 @@ class Poller:
     def __init__(self, application: App) -> None:
         self._application = application
         self._offset = 0
-        self._conflicts: deque[float] = deque(maxlen=_CONFLICTS)
+        self._conflicts: deque[float] = deque(maxlen=_MOST_CONFLICTS)
+        self._started = time.monotonic()
         warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")
 
     async def run(self) -> None:
@@ -135,7 +138,9 @@ class Poller:
         if "webhook" in error.message.lower():
             raise Failure(_WEBHOOK) from None
         self._conflicts.append(now := time.monotonic())
-        if len(self._conflicts) == _CONFLICTS and now - self._conflicts[0] < _CONFLICT_WINDOW:
+        recent = [then for then in self._conflicts if now - then < _CONFLICT_WINDOW]
+        is_newcomer = recent[0] - self._started < _LONG_POLL
+        if len(recent) >= (_NEWCOMERS_CONFLICTS if is_newcomer else _MOST_CONFLICTS):
             raise Failure(
                 "Telegram: another program is polling with this token; stop it or use another token"
             ) from None

@@ -10,5 +10,5 @@ __all__ = ["run_demo"]
 
 
 def run_demo(*, chat: bool) -> None:
-    os.environ["no_proxy"] = "127.0.0.1"  # The stand-ins are not behind the user's proxy.
+    os.environ["no_proxy"] = "*"  # The stand-ins are not behind the user's proxy.
     asyncio.run(chat_freely() if chat else play_script())
