@@ -1,0 +1,108 @@
+import logging
+
+import pytest
+from telegram.ext import CommandHandler
+
+import arta_discord
+import arta_telegram
+from arta_core import Arta
+from tests.adapters.test_discord_events import FILE, THREAD
+from tests.hosts import DC_ANA, DC_BO, OPS, TG_ANA, TG_BO
+from tests.support import MARKER, PEOPLE, code_in
+
+
+async def start_both(tg, dc, arta):
+    arta_telegram.attach(tg.app, arta)
+    arta_discord.attach(dc.client, arta)
+    await tg.start()
+    await dc.start()
+
+
+async def test_each_platform_lists_the_others_chat_and_strangers_change_nothing(tg, dc, clock):
+    await start_both(tg, dc, Arta(people=PEOPLE, clock=clock))
+    await tg.hear(TG_ANA, "hi")
+    await dc.hear(DC_ANA, "hi", dc.server.general)
+    for _ in range(2):
+        assert (
+            await tg.ask(TG_ANA)
+        ).text == "Your other chats\n• Discord #general: text message, 0 s ago"
+        reply = await dc.ask(DC_ANA, dc.server.general)
+        assert reply.text == "Your other chats\n• Telegram direct chat: text message, 0 s ago"
+        await tg.hear(TG_BO, "hi", OPS)
+        await dc.hear(DC_BO, "hi", dc.server.general)
+
+
+async def test_the_same_number_on_two_platforms_is_two_strangers_until_they_link(tg, dc, arta):
+    await start_both(tg, dc, arta)
+    twin = dc.server.user(10, "Ana")
+    await dc.hear(twin, "hi", dc.server.general)
+    assert (await tg.ask(TG_ANA)).text == (
+        "I am not doing anything for you in other chats. "
+        "To add another account of yours, send /elsewhere link."
+    )
+    first = code_in((await tg.ask(TG_ANA, "/elsewhere link")).text)
+    second = code_in((await dc.ask(twin, action="link", code=first)).text)
+    await tg.ask(TG_ANA, f"/elsewhere link {second}")
+    assert "Discord #general" in (await tg.ask(TG_ANA)).text
+    await dc.ask(twin, action="unlink")
+    assert "Discord" not in (await tg.ask(TG_ANA)).text
+
+
+async def test_no_content_is_in_any_snapshot_reply_or_log_record(tg, dc, caplog):
+    caplog.set_level(logging.DEBUG)
+    arta = Arta(people=PEOPLE, operators=["telegram:10"])
+    kept = []
+
+    async def crash(*args):
+        with arta.job("Export"):
+            raise ValueError(MARKER)
+
+    async def snapshot():
+        view = await arta.everything()
+        replies = [
+            await tg.ask(TG_ANA, f"/elsewhere {args}")
+            for args in ("", "all", MARKER, f"link {MARKER}")
+        ]
+        kept.extend(
+            [
+                view.as_dict(),
+                view.as_prompt(),
+                arta.graph(),
+                replies,
+                await dc.ask(DC_ANA, code=MARKER),
+            ]
+        )
+
+    tg.app.add_handler(CommandHandler("crash", crash))
+
+    @dc.client.command(name="crash")
+    async def discord_crash(context):
+        await crash()
+
+    await start_both(tg, dc, arta)
+    document = {"file_id": "f", "file_unique_id": "u", "file_name": MARKER}
+    for text, fields in [
+        (MARKER, {}),
+        (f"/{MARKER}", {}),
+        (f"/crash {MARKER}", {}),
+        (None, {"caption": MARKER, "document": document}),
+    ]:
+        await tg.hear(TG_ANA, text, OPS, **fields)
+        await snapshot()
+    dc.server.dispatch("THREAD_CREATE", THREAD)
+    for text in (MARKER, f"!{MARKER}", f"!crash {MARKER}"):
+        await dc.hear(DC_ANA, text, THREAD, attachments=[FILE | {"filename": MARKER}])
+        await snapshot()
+    dc.server.slash(DC_ANA, MARKER, THREAD, option=MARKER)
+    await dc.drain()
+    await snapshot()
+    kept.extend(vars(record) for record in caplog.records if record.name.startswith("arta"))
+    assert repr(kept).count("failed (ValueError)") > 2
+    assert MARKER not in repr(kept)
+
+
+@pytest.mark.parametrize("adapter", [arta_telegram, arta_discord])
+def test_a_foreign_object_has_no_origin_and_cannot_be_attached_to(adapter, arta):
+    assert (adapter.origin_of(object()), adapter.is_addressed(object())) == (None, False)
+    with pytest.raises(TypeError, match="expected a"):
+        adapter.attach(object(), arta)

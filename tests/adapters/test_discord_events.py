@@ -1,0 +1,185 @@
+"""Who and where, for each kind of event."""
+
+import discord
+import pytest
+
+import arta_discord
+from tests.hosts import DC_ANA, DC_BO
+from tests.support import MARKER, tasks
+
+FILE = {"id": "1", "filename": "f", "size": 1, "url": "", "proxy_url": ""}
+THREAD = {
+    "id": "6001",
+    "guild_id": "4000",
+    "parent_id": "5001",
+    "owner_id": "900",
+    "name": MARKER,
+    "type": 11,
+    "message_count": 0,
+    "member_count": 1,
+    "thread_metadata": {
+        "archived": False,
+        "auto_archive_duration": 60,
+        "archive_timestamp": "2026-01-01T00:00:00+00:00",
+    },
+}
+
+
+@pytest.fixture
+def seen(dc, arta):
+    events = []
+
+    async def record(event):
+        events.append(
+            (arta.origin(), arta_discord.origin_of(event), arta_discord.is_addressed(event))
+        )
+
+    dc.client.add_listener(record, "on_message")
+    dc.client.add_listener(record, "on_interaction")
+    return events
+
+
+@pytest.fixture
+async def dc(dc, arta):
+    arta_discord.attach(dc.client, arta)
+    await dc.start()
+    return dc
+
+
+def places(arta):
+    return [session.channel for session in arta.query()]
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "label"),
+    [
+        ("hi", {}, "text message"),
+        ("hi", {"attachments": [FILE | {"content_type": "image/png"}]}, "photo"),
+        ("", {"attachments": [FILE]}, "document"),
+        ("", {"attachments": [FILE], "flags": 8192}, "voice message"),
+        ("", {"sticker_items": [{"id": "1", "name": "s", "format_type": 1}]}, "sticker"),
+        ("", {}, "message"),
+    ],
+)
+async def test_a_message_is_labelled_by_its_kind(dc, arta, text, fields, label):
+    await dc.hear(DC_ANA, text, **fields)
+    assert tasks(arta) == [label]
+
+
+async def test_only_people_talking_open_sessions(dc, arta):
+    await dc.hear(dc.server.me, "its own ephemeral reply", {"id": "5001"})
+    await dc.hear(DC_BO | {"bot": True}, "another bot", dc.server.general)
+    await dc.hear(DC_BO, "a webhook", dc.server.general, webhook_id="1")
+    await dc.hear(DC_BO, "", dc.server.general, type=7)
+    assert arta.query() == []
+
+
+async def test_a_direct_chat_is_one_private_session_for_messages_and_interactions(dc, arta, seen):
+    await dc.hear(DC_ANA, "hi")
+    dc.server.interact(DC_ANA, {"custom_id": "x", "components": []}, type=5)
+    await dc.drain()
+    assert seen[0] == seen[1]
+    current, origin, addressed = seen[0]
+    assert (current, origin.private, origin.via, addressed, tasks(arta)) == (
+        origin,
+        True,
+        "discord:888",
+        True,
+        ["form"],
+    )
+
+
+@pytest.mark.parametrize(("kind", "people"), [(1, [DC_BO]), (1, [DC_ANA, DC_BO]), (3, [DC_BO])])
+async def test_an_interaction_in_other_peoples_chat_is_not_private(dc, seen, kind, people):
+    channel = {"id": "8001", "type": kind, "recipients": people, "owner_id": "901"}
+    dc.server.interact(DC_ANA, {"custom_id": "x", "component_type": 3}, channel, type=3, context=2)
+    await dc.drain()
+    ((current, origin, _),) = seen
+    assert (current.private, origin.private) == (False, False)
+
+
+async def test_an_uncached_channel_is_not_private(dc, seen):
+    await dc.hear(DC_ANA, "hi", {"id": "9", "guild_id": "404"})
+    assert (seen[0][0].private, seen[0][0].title) == (False, None)
+
+
+async def test_what_is_addressed_in_a_server(dc, seen):
+    @dc.client.command()
+    async def export(context):
+        pass
+
+    def reply_to(author):
+        earlier = dc.server.message(author, "?", dc.server.general)
+        return {
+            "type": 19,
+            "referenced_message": earlier,
+            "message_reference": {"channel_id": "5001", "message_id": earlier["id"]},
+        }
+
+    cases = [
+        ("hello", {}, False),
+        ("<@888> hi", {}, True),
+        ("@everyone", {"mention_everyone": True}, False),
+        ("yes", reply_to(dc.server.me), True),
+        ("yes", reply_to(DC_BO), False),
+        ("!export now", {}, True),
+        ("!!!", {}, False),
+        ("! export", {}, False),
+    ]
+    for text, fields, _ in cases:
+        await dc.hear(DC_ANA, text, dc.server.general, **fields)
+    assert [addressed for *_, addressed in seen] == [addressed for *_, addressed in cases]
+
+
+async def test_a_thread_shows_its_parents_name(dc, arta):
+    dc.server.dispatch("THREAD_CREATE", THREAD)
+    await dc.hear(DC_ANA, "hi", THREAD)
+    assert [(session.channel, session.title) for session in arta.query()] == [
+        ("discord:6001", "#general thread")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("event", "data", "gone"),
+    [
+        ("CHANNEL_DELETE", {"id": "5001", "guild_id": "4000", "type": 0}, {"5001", "6001"}),
+        (
+            "THREAD_DELETE",
+            {"id": "6002", "guild_id": "4000", "parent_id": "5002", "type": 11},
+            {"6002"},
+        ),
+        ("GUILD_DELETE", {"id": "4000"}, {"5001", "5002", "6001"}),
+        ("GUILD_DELETE", {"id": "4000", "unavailable": True}, set()),
+        ("GUILD_MEMBER_REMOVE", {"guild_id": "4000", "user": DC_ANA}, {"5001", "5002", "6001"}),
+        ("GUILD_MEMBER_REMOVE", {"guild_id": "4000", "user": DC_BO}, set()),
+    ],
+)
+async def test_a_removal_ends_its_sessions(dc, arta, event, data, gone):
+    dc.server.dispatch("THREAD_CREATE", THREAD)
+    for channel in (
+        None,
+        dc.server.general,
+        dc.server.billing,
+        THREAD,
+        {"id": "6002", "guild_id": "4000"},
+    ):
+        await dc.hear(DC_ANA, "hi", channel)
+    before = set(places(arta))
+    dc.server.dispatch(event, data)
+    await dc.drain()
+    assert before - set(places(arta)) == {f"discord:{channel}" for channel in gone}
+
+
+async def test_an_event_that_arrives_again_after_a_resume_is_one_session(dc, arta):
+    message = dc.server.message(DC_ANA, "hi")
+    dc.server.dispatch("MESSAGE_CREATE", message)
+    await dc.server.gateway.close(4000)
+    dc.server.dispatch("MESSAGE_CREATE", message)
+    await dc.drain()
+    assert (len(dc.server.called("RESUME")), len(arta.query())) == (1, 1)
+
+
+async def test_a_message_is_built_once(dc, mocker):
+    built = mocker.spy(discord.Message, "__init__")
+    await dc.hear(DC_ANA, "hi")
+    assert built.call_count == 1

@@ -1,0 +1,57 @@
+"""`make matrix`: the adapter tests on the oldest and newest libraries and the newest Python."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+FLOORS = ["python-telegram-bot==20.8", "discord.py==2.3.2"]
+NEWEST = ["--upgrade", "python-telegram-bot", "discord.py"]
+
+
+def version_of(python):
+    """Return its version, or None if it does not run or cannot make an environment."""
+    code = "import ensurepip, sys; print(*sys.version_info[:2])"
+    result = subprocess.run([python, "-c", code], capture_output=True, text=True)
+    return tuple(map(int, result.stdout.split())) if result.returncode == 0 else None
+
+
+def newest_python():
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    folders = [*map(Path, os.get_exec_path()), *pyenv.glob("versions/3.*/bin")]
+    found = [
+        sys.executable,
+        *(path for folder in folders for path in folder.glob("python3.[1-9][0-9]")),
+    ]
+    return max(found, key=lambda python: version_of(python) or ())
+
+
+def passes(python, name, libraries):
+    version = "{}.{}".format(*version_of(python))
+    if libraries is FLOORS and version_of(python) >= (3, 13):
+        libraries = [*FLOORS, "audioop-lts"]  # discord.py 2.3 imports a module that 3.13 dropped.
+    home = ROOT / ".venvs" / f"{name}-{version}"
+    inside = home / "bin/python"
+    print(f"== Python {version}, {name} libraries", flush=True)
+    steps = [
+        [python, "-m", "venv", home],
+        [inside, "-m", "pip", "install", "--quiet", *libraries, "-e", ".[telegram,discord,test]"],
+        [
+            inside,
+            "-c",
+            "import discord, telegram; print(telegram.__version__, discord.__version__)",
+        ],
+        [inside, "-m", "pytest", "-q", "tests/adapters"],
+    ]
+    return all(subprocess.run(step, cwd=ROOT).returncode == 0 for step in steps)
+
+
+if __name__ == "__main__":
+    pythons = {version_of(python): python for python in (newest_python(), sys.executable)}
+    results = [
+        passes(python, name, libraries)
+        for _, python in sorted(pythons.items())
+        for name, libraries in (("oldest", FLOORS), ("newest", NEWEST))
+    ]
+    sys.exit(0 if all(results) else 1)

@@ -1,0 +1,59 @@
+"""A real Redis on a free loopback port, which can be stopped, frozen and restarted."""
+
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+from typing import Self
+
+import redis
+
+PROGRAM = shutil.which("redis-server") or shutil.which("valkey-server")
+HOW_TO_INSTALL = "no redis-server on PATH: apt-get install redis-server, or brew install redis"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class RedisServer:
+    def __init__(self, *options: str, password: str | None = None) -> None:
+        self.port = free_port()
+        self.url = f"redis://{f':{password}@' if password else ''}127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url)
+        self._options = [*options, *(["--requirepass", password] if password else [])]
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Start it empty."""
+        if PROGRAM is None:
+            raise SystemExit(HOW_TO_INSTALL)
+        command = [PROGRAM, "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self._process = subprocess.Popen([*command, *self._options], stdout=subprocess.PIPE)
+        output = self._process.stdout or ()
+        if not any(b"eady to accept connections" in line for line in output):
+            raise RuntimeError("Redis did not start")
+        self._reader = threading.Thread(target=list, args=[output], daemon=True)
+        self._reader.start()
+
+    def stop(self) -> None:
+        self.client.connection_pool.disconnect()
+        self._process.kill()
+        self._reader.join()
+        with self._process:  # Waits for it, and closes its pipe.
+            pass
+
+    def freeze(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self._process.send_signal(signal.SIGCONT)

@@ -1,0 +1,19 @@
+from contextlib import AsyncExitStack
+
+import pytest
+
+from arta_core import Arta
+from arta_redis import RedisStore
+
+
+@pytest.fixture
+async def connect(redis_server):
+    """Make an Arta on the test's server. Each has its own thread and lease, like a process."""
+    async with AsyncExitStack() as stack:
+
+        def make(agent="agent", namespace=None, lease=15, **options):
+            arta = Arta(agent, store=RedisStore(redis_server.url, namespace, lease), **options)
+            stack.push_async_exit(arta)
+            return arta
+
+        yield make

@@ -1,0 +1,44 @@
+"""A process with one keyed job, which the tests steer through its standard input.
+
+Reading that blocks its event loop, as a careless host would.
+"""
+
+import asyncio
+import os
+import sys
+
+from arta_core import AlreadyRunning, Arta, Origin
+from arta_redis import RedisStore
+
+origin = Origin("telegram:-1001", "telegram:10", title="Ops")
+arta = Arta("agent", store=RedisStore(sys.argv[1], lease=float(sys.argv[2])))
+
+
+def wait_blocking():
+    input()
+
+
+async def main():
+    print("ready")
+    wait_blocking()
+    try:
+        async with arta.turn(origin, task="/export"), arta.job("Export", key="k", total=10) as job:
+            job.progress(3)
+            print("running")
+            wait_blocking()
+    except AlreadyRunning:
+        print("refused")
+
+
+def fork():
+    asyncio.run(arta.everything())
+    if os.fork():
+        os.wait()
+    else:
+        arta.register("from the child", "c")
+
+
+if sys.argv[3:] == ["fork"]:
+    fork()
+else:
+    asyncio.run(main())

@@ -1,0 +1,111 @@
+"""Real processes that race, crash, freeze and exit."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from arta_core import AlreadyRunning
+from tests.processes import finished, next_line
+from tests.support import ANA, BO, eventually
+
+RUNNER = Path(__file__).with_name("runner.py")
+
+
+@pytest.fixture
+def start(children, redis_server):
+    async def start(count=1, lease=1):
+        # By name, so that a first connection at exit has to resolve one.
+        url = redis_server.url.replace("127.0.0.1", "localhost")
+        runners = [await children.python(RUNNER, url, lease) for _ in range(count)]
+        assert [await next_line(runner) for runner in runners] == ["ready"] * count
+        for runner in runners:
+            runner.stdin.write(b"go\n")
+        return runners, [await next_line(runner) for runner in runners]
+
+    return start
+
+
+async def wait_for(arta, *expected):
+    async def shown():
+        view = await arta.elsewhere(ANA)
+        return tuple(row.status for row in (*view.sessions, *view.jobs)) == expected
+
+    await eventually(shown)
+
+
+async def is_free(arta):
+    try:
+        async with arta.job("Mine", key="k"):
+            return True
+    except AlreadyRunning:
+        return False
+
+
+async def test_a_job_shows_in_another_process_for_its_owner_and_a_clean_exit_ends_it(
+    start, connect
+):
+    (runner,), _ = await start(lease=60)
+    bot = connect()
+    await wait_for(bot, "active", "running")
+    assert "Export: 3/10" in await bot.answer("", ANA)
+    assert "Export" not in await bot.answer("", BO)
+    assert await finished(runner, "end\n") == (0, "", "")
+    view = await bot.elsewhere(ANA)
+    assert (view.sessions[0].status, view.jobs[0].status, await is_free(bot)) == (
+        "idle",
+        "done",
+        True,
+    )
+
+
+async def test_a_killed_processs_work_is_interrupted_and_its_key_free(start, connect):
+    (runner,), _ = await start()
+    bot = connect()
+    await wait_for(bot, "active", "running")
+    runner.kill()
+    await wait_for(bot, "interrupted", "interrupted")
+    assert await is_free(bot)
+    assert [job.label for job in (await bot.everything(limit=1)).jobs] == ["Mine"]
+
+
+async def test_a_blocked_event_loop_is_not_taken_for_dead(start, connect, redis_server):
+    await start()
+    redis_server.client.set("three leases", 1, px=3000)
+    bot = connect()
+    await wait_for(bot, "active", "running")
+
+    async def outlasted():
+        assert (await bot.elsewhere(ANA)).jobs[0].status == "running"
+        assert not await is_free(bot)
+        return not redis_server.client.exists("three leases")
+
+    await eventually(outlasted)
+
+
+async def test_of_eight_racing_processes_one_wins(start):
+    _, results = await start(8, lease=15)
+    assert sorted(results) == ["refused"] * 7 + ["running"]
+
+
+async def test_a_holder_that_lost_its_lease_cannot_release_the_next_holders_key(start, connect):
+    (runner,), _ = await start()
+    bot = connect()
+    await wait_for(bot, "active", "running")
+    runner.send_signal(signal.SIGSTOP)
+    await eventually(lambda: is_free(bot))
+    async with bot.job("Next", key="k"):
+        runner.send_signal(signal.SIGCONT)
+        await wait_for(bot, "active", "running")
+        assert (await finished(runner, "end\n")).status == 0
+        assert not await is_free(connect())
+
+
+async def test_a_forked_child_writes_as_a_process_of_its_own(children, redis_server, connect):
+    result = await finished(
+        await children.python("-W", "ignore", RUNNER, redis_server.url, 15, "fork")
+    )
+    assert result == (0, "", "")
+    assert [session.instance_id for session in (await connect().everything()).sessions] == [
+        "from the child"
+    ]
