@@ -1,0 +1,1 @@
+"""What ARTA costs, beside what else a bot might carry. Run with `make bench`."""

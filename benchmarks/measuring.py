@@ -1,0 +1,107 @@
+"""Interleaved timing, and the form of a result."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from statistics import median
+from typing import TypeAlias
+
+from arta_core import Arta, Origin
+
+Trial: TypeAlias = Callable[[int], Awaitable[object]]
+
+
+@dataclass
+class Figure:
+    name: str
+    value: float
+    unit: str
+    beside: tuple[str, float] | None = None
+    at_most: float | None = None  # A ratio if there is a comparison, else a value.
+    at_least: float | None = None
+
+    @property
+    def score(self) -> float:
+        return self.value if self.beside is None else self.value / self.beside[1]
+
+    @property
+    def missed(self) -> bool:
+        over = self.at_most is not None and self.score > self.at_most
+        return over or (self.at_least is not None and self.score < self.at_least)
+
+    def __str__(self) -> str:
+        text = f"{self.name}: {_number(self.value)} {self.unit}"
+        if self.beside is not None:
+            text += f"; {self.beside[0]}: {_number(self.beside[1])}; ratio {self.score:.2f}"
+        if self.at_most or self.at_least:
+            target = f"at most {self.at_most}" if self.at_most else f"at least {self.at_least}"
+            text += f" [{target}: {'MISSED' if self.missed else 'met'}]"
+        return text
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+async def interleaved(
+    trials: Mapping[str, Trial], count: int, rounds: int = 31
+) -> dict[str, float]:
+    """Return each trial's median microseconds for one of *count* operations.
+
+    The trials take turns, so that a busy moment on the machine hits them alike. The garbage
+    collector stays on, as it does in a bot.
+    """
+    samples: dict[str, list[float]] = {name: [] for name in trials}
+    for _ in range(rounds + 1):
+        for name, trial in trials.items():
+            began = time.perf_counter()
+            await trial(count)
+            samples[name].append((time.perf_counter() - began) / count * 1e6)
+    return {name: median(times[1:]) for name, times in samples.items()}  # The first warms up.
+
+
+def direct_chat(number: int) -> Origin:
+    """Discord's is the larger kind: its ids are long, and the channel's is not the account's."""
+    return Origin(
+        f"discord:{1_200_000_000_000_000_000 + number}",
+        f"discord:{1_100_000_000_000_000_000 + number}",
+        human=f"Person {number}",
+        private=True,
+        via="discord:1000000000000000888",
+    )
+
+
+def group_chat(number: int) -> Origin:
+    """Two speakers in each group, which is the dearest size for the index."""
+    return Origin(
+        f"discord:{1_200_000_000_000_000_000 + number // 2}",
+        f"discord:{1_100_000_000_000_000_000 + number}",
+        human=f"Person {number}",
+        title=f"#channel-{number // 2}",
+        via="discord:1000000000000000888",
+    )
+
+
+def fill(arta: Arta, numbers: range, origin_of: Callable[[int], Origin] = direct_chat) -> Arta:
+    for number in numbers:
+        with arta.turn(origin_of(number), task="text message"):
+            pass
+    return arta
+
+
+def with_asker(arta: Arta) -> Arta:
+    return fill(
+        arta, range(10), lambda n: Origin(f"telegram:-{n}", "telegram:10", title=f"Group {n}")
+    )
+
+
+def asking(arta: Arta) -> Trial:
+    """Return a trial of `elsewhere` for the person whose ten chats `with_asker` adds."""
+    me = Origin("telegram:10", "telegram:10", private=True)
+
+    async def ask(count: int) -> None:
+        for _ in range(count):
+            if len((await arta.elsewhere(me)).sessions) != 10:
+                raise AssertionError("the answer is wrong, so its speed means nothing")
+
+    return ask
