@@ -1,0 +1,51 @@
+"""A Telegram bot whose model knows what it is doing in your other chats.
+
+Run it after `pip install openai`, with TELEGRAM_BOT_TOKEN, OPENAI_API_KEY and MODEL set, and
+OPENAI_BASE_URL for any other compatible server.
+"""
+
+import os
+from collections import deque
+
+from openai import AsyncOpenAI
+from openai.types.chat import ChatCompletionMessageParam
+from telegram import Update
+from telegram.ext import Application, ContextTypes, MessageHandler, filters
+
+import arta_telegram
+from arta_core import Arta
+
+MODEL = os.environ["MODEL"]
+INSTRUCTIONS = "You are a helpful assistant. Answer briefly."
+
+arta = Arta("example")
+openai = AsyncOpenAI()
+
+
+async def chat(update: Update, context: ContextTypes.DEFAULT_TYPE) -> None:
+    message = update.message
+    if not (message and message.text and arta_telegram.is_addressed(update)):
+        return
+    assert context.chat_data is not None
+    history: deque[ChatCompletionMessageParam]
+    history = context.chat_data.setdefault("history", deque(maxlen=20))
+    history.append({"role": "user", "content": message.text})
+
+    # Made afresh for each call, and never kept in the history.
+    awareness = (await arta.elsewhere()).as_prompt()
+    system = f"{INSTRUCTIONS}\n\n{awareness}".strip()
+    completion = await openai.chat.completions.create(
+        model=MODEL, messages=[{"role": "system", "content": system}, *history]
+    )
+
+    answer = completion.choices[0].message.content or "I have no answer to that."
+    history.append({"role": "assistant", "content": answer})
+    for start in range(0, len(answer), 2000):
+        await message.reply_text(answer[start : start + 2000])
+
+
+if __name__ == "__main__":
+    application = Application.builder().token(os.environ["TELEGRAM_BOT_TOKEN"]).build()
+    application.add_handler(MessageHandler(filters.TEXT, chat, block=False))
+    arta_telegram.attach(application, arta)
+    application.run_polling()

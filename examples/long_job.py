@@ -1,0 +1,43 @@
+"""A job that outlives its handler. Send /export, then watch it with /elsewhere from any chat.
+
+Run it with TELEGRAM_BOT_TOKEN set.
+"""
+
+import asyncio
+import os
+
+from telegram import Message, Update
+from telegram.ext import Application, CommandHandler, ContextTypes
+
+import arta_telegram
+from arta_core import AlreadyRunning, Arta, Job
+
+arta = Arta("example")
+
+
+async def run_export(job: Job, message: Message) -> None:
+    try:
+        async with job:
+            for done in range(10):
+                job.progress(done, step="uploading")
+                if done == 0:
+                    await message.reply_text("Exporting. Ask /elsewhere how far I am.")
+                await asyncio.sleep(3)
+    except AlreadyRunning as refusal:
+        await message.reply_text(str(refusal))
+    else:
+        await message.reply_text("Exported 10 invoices.")
+
+
+async def export(update: Update, context: ContextTypes.DEFAULT_TYPE) -> None:
+    if update.message:
+        # Made here, the job belongs to whoever sent the command.
+        job = arta.job("Export invoices", key="export", total=10)
+        context.application.create_task(run_export(job, update.message))
+
+
+if __name__ == "__main__":
+    application = Application.builder().token(os.environ["TELEGRAM_BOT_TOKEN"]).build()
+    application.add_handler(CommandHandler("export", export))
+    arta_telegram.attach(application, arta)
+    application.run_polling()

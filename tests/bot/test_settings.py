@@ -1,0 +1,120 @@
+import os
+import re
+
+import pytest
+
+from arta_bot._errors import BadSetting
+from arta_bot._settings import Settings, load_settings
+from tests.processes import assert_one_line
+from tests.support import MARKER, ROOT
+
+CLEAN = """\
+ARTA_VISIBILITY=own
+ARTA_ALLOW=telegram:10,discord:900
+ARTA_PEOPLE=ana=telegram:10,discord:900;bo=telegram:11
+ARTA_IDLE_TTL=60
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def load(content, encoding="utf-8"):
+        (tmp_path / ".env").write_bytes(content.encode(encoding))
+        return load_settings(None)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        re.sub(r"(?m)^(\w+)=(.*)$", r'export \1="\2"', CLEAN),
+        re.sub(r"(?m)^(\w+)=(.*)$", r"  \1 = '\2 '  # a comment", CLEAN),
+        CLEAN.replace(",", " , ").replace("900\n", "900,\n").replace(":11", ":11; "),
+        CLEAN.replace("telegram", "Telegram").replace("own", "Own"),
+        f"# Settings\n\nDATABASE_URL=postgres://db\nexport OTHER\n{CLEAN}",
+        f"ARTA_OPERATORS=\nARTA_TRACK= # none\n{CLEAN}",
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
+    assert load(content).model_dump(exclude_defaults=True) == {
+        "arta_allow": {"telegram:10", "discord:900"},
+        "arta_people": {"ana": {"telegram:10", "discord:900"}, "bo": {"telegram:11"}},
+        "arta_idle_ttl": 60,
+    }
+
+
+def test_the_environment_wins_unless_it_is_blank(load, monkeypatch):
+    monkeypatch.setenv("ARTA_IDLE_TTL", "5")
+    monkeypatch.setenv("ARTA_ALLOW", " ")
+    settings = load(CLEAN)
+    assert (settings.arta_idle_ttl, len(settings.arta_allow)) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ARTA_VISIBILITY=some",
+        "ARTA_IDLE_TTL=1h",
+        "ARTA_STALL_AFTER=nan",
+        "ARTA_MAX_SESSIONS=0",
+        "ARTA_LOG_LEVEL=loud",
+        "ARTA_OPERATORS=10",
+        "ARTA_ALLOW=telegram:@ana",
+        "ARTA_ALLOW=telegram:10 discord:900",
+        "ARTA_ALLOW=,",
+        "ARTA_PEOPLE=telegram:10",
+        "ARTA_PEOPLE=a=telegram:10;b=telegram:10",
+        "ARTA_RESPONDER=my_bot.respond",
+        "ARTA_TELEGRAM_API_URL=localhost:8081",
+        "ARTA_DISCORD_GATEWAY_URL=http://host",
+        f"ARTA_DISCORD_API_URL=http://me:{MARKER}@host",
+    ],
+)
+def test_a_wrong_value_is_named_but_not_shown(load, line):
+    with pytest.raises(BadSetting, match=f"^{line.partition('=')[0]}: expected (?!None)") as caught:
+        load(line)
+    assert MARKER not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "message"),
+    [
+        (CLEAN, "utf-16", "expected UTF-8"),
+        (CLEAN, "utf-16-le", "line 1: expected NAME=value in UTF-8"),
+        ("ARTA_AGENT_NAME=é", "cp1252", "expected UTF-8"),
+        ('A=1\n\nARTA_ALLOW="telegram:10\n', "utf-8", "line 3"),
+        ("ARTA_ALLOW: telegram:10\n", "utf-8", "line 1"),
+        ("ARTA_ALLOW:telegram:10\n", "utf-8", "line 1"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_named(load, content, encoding, message):
+    with pytest.raises(BadSetting, match=rf"^\.env\b.*{message}"):
+        load(content, encoding)
+
+
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(BadSetting, match="regular file"):
+        load_settings(tmp_path / "pipe")
+
+
+async def test_a_missing_env_file_is_one_line(children):
+    assert_one_line(await children.arta("ps", "--env-file", "absent.env"), 2, "absent.env")
+
+
+def test_the_example_file_is_valid_and_names_every_setting(load):
+    example = (ROOT / ".env.example").read_text()
+    assert load(example).model_dump(exclude_defaults=True) == {}
+    unset = set(Settings.model_fields) - load(example.replace("#ARTA_", "ARTA_")).model_fields_set
+    assert unset == {
+        "telegram_bot_token",
+        "discord_bot_token",
+        "arta_channel_type",
+        "arta_chat_id",
+        "arta_human_name",
+    }

@@ -1,0 +1,134 @@
+"""What users' programs rely on. A line here may be added, but never changed or removed."""
+
+import ast
+import dataclasses
+import importlib
+import inspect
+import sys
+from pathlib import Path
+
+import pytest
+
+import arta_core
+
+NAMES = {
+    "arta_core": "AlreadyRunning Arta ArtaError Attachment Job JobState "
+    "Origin Session StoreUnavailable View",
+    "arta_telegram": "attach is_addressed origin_of",
+    "arta_discord": "attach is_addressed origin_of",
+    "arta_redis": "RedisStore",
+    "arta_bot": "main",
+}
+MEMBERS = {
+    "arta_core.Arta": [
+        "async answer(args='', origin=None, *, private=None, limit=2000)",
+        "async elsewhere(origin=None, *, private=None)",
+        "async elsewhere_tool()",
+        "async everything(*, limit=100, offset=0)",
+        "async in_channel(channel, origin=None, *, private=None)",
+        "async link(account, other)",
+        "async talking_to(account, origin=None, *, private=None)",
+        "async unlink(account)",
+        "fail()",
+        "graph()",
+        "job(label, *, key=None, total=None, origin=None)",
+        "leave(instance_id)",
+        "origin()",
+        "query()",
+        "query_by_channel(channel)",
+        "query_by_human(human)",
+        "query_other_than(instance_id)",
+        "register(instance_id, channel, human='unknown', task='idle', *, account=None)",
+        "set_task(task)",
+        "turn(origin, task=None)",
+        "update(instance_id, task=None, status='active')",
+    ],
+    "arta_core.Attachment": ["detach()"],
+    "arta_core.Job": ["fail()", "progress(done=None, total=None, step=None)"],
+    "arta_core.JobState": ["as_dict()"],
+    "arta_core.Origin": ["from_env()"],
+    "arta_core.Session": ["as_dict()"],
+    "arta_core.View": ["as_dict()", "as_prompt(limit=1500)", "as_text(limit=2000)"],
+    "arta_redis.RedisStore": [],
+}
+CALLS = {
+    "arta_core.Arta": "(agent=None, *, people=None, operators=(), visibility='own', idle_ttl=3600, "
+    "stall_after=300, max_sessions=100000, store=None, clock=None)",
+    "arta_core.Origin": "(channel, account, *, human='unknown', title=None, private=False, "
+    "thread=None, via=None)",
+    "arta_redis.RedisStore": "(url, namespace=None, lease=15)",
+    "arta_telegram.attach": "(application, arta, *, command='elsewhere', allow=None, track=None, "
+    "overtake=True)",
+    "arta_discord.attach": "(client, arta, *, command='elsewhere', allow=None, track=None, "
+    "publish=True)",
+    **{
+        f"arta_{p}.{f}": "(event)"
+        for p in ("telegram", "discord")
+        for f in ("origin_of", "is_addressed")
+    },
+}
+FIELDS = {
+    "Origin": "channel account human title private thread via instance_id",
+    "Session": "instance_id agent channel human task status started last_heartbeat account title "
+    "thread via",
+    "JobState": "id label status done total step error account channel title started ended",
+    "View": "sessions here jobs more complete",
+}
+
+
+def find(path):
+    package, name = path.split(".")
+    return getattr(importlib.import_module(package), name)
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(
+        inspect.Signature([p.replace(annotation=p.empty) for p in parameters if p.name != "self"])
+    )
+
+
+@pytest.mark.parametrize("package", NAMES)
+def test_a_package_has_its_public_names_and_only_private_modules(package):
+    module = importlib.import_module(package)
+    assert sorted(module.__all__) == NAMES[package].split()
+    assert all(path.name.startswith("_") for path in Path(module.__file__).parent.rglob("*.py"))
+
+
+@pytest.mark.parametrize("path", MEMBERS)
+def test_methods(path):
+    found = [
+        f"{'async ' * inspect.iscoroutinefunction(method)}{name}{signature(method)}"
+        for name, method in inspect.getmembers(find(path), inspect.isroutine)
+        if not name.startswith("_")
+    ]
+    assert sorted(found) == MEMBERS[path]
+
+
+@pytest.mark.parametrize("path", CALLS)
+def test_signatures(path):
+    assert signature(find(path)) == CALLS[path]
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_fields(name):
+    fields = dataclasses.fields(getattr(arta_core, name))
+    assert [f.name for f in fields if not f.name.startswith("_")] == FIELDS[name].split()
+
+
+def test_the_errors_have_one_base():
+    assert set(arta_core.ArtaError.__subclasses__()) == {
+        arta_core.AlreadyRunning,
+        arta_core.StoreUnavailable,
+    }
+
+
+def test_the_core_imports_only_the_standard_library():
+    imported = set()
+    for path in Path(arta_core.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.partition(".")[0])
+    assert imported - sys.stdlib_module_names == {"arta_core"}
