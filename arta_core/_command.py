@@ -81,14 +81,15 @@ class Command:
                     "I have forgotten what this process knew, but it was not done everywhere: "
                     "the shared store did not answer. Please ask again later."
                 )
-            return "I cannot change links right now. Please try again in a few minutes."
+            return "I could not make sure of that. Please try again in a few minutes."
 
     async def _change(self, words: list[str], asking: Asking) -> str:
         origin = asking.origin
-        exposed = not asking.private and await self._codes.void_typed(" ".join(words))
-        if words[:1] == ["link"] and not asking.private:
-            void = " A code typed here no longer works." if exposed else ""
-            return f"Accounts are linked in a private chat with me.{void}"
+        if not asking.private:
+            await self._codes.void_typed(" ".join(words))
+            if words[:1] == ["link"]:
+                void = " A code typed here no longer works." if words[1:] else ""
+                return f"Accounts are linked in a private chat with me.{void}"
         if words[:1] != ["link"] and words not in (["unlink"], ["forget"]):
             return self._usage(asking)
         if origin is None or origin.account is None:

@@ -72,14 +72,14 @@ class Entry:
         other.newest = None
 
     def unchain(self, turn: "Running") -> None:
-        older = turn.older
-        if self.newest is turn:
+        older, newer = turn.older, None if self.newest is turn else turn.newer
+        if newer is None:
             self.newest = older
         else:
-            turn.newer.older = older
-            if older is not None:
-                older.newer = turn.newer
-        turn.older = None
+            newer.older = older
+        if older is not None:
+            older.newer = newer
+        turn.older = turn.newer = None  # A task may keep an ended turn, and must keep no others.
 
 
 class Running:
@@ -90,7 +90,7 @@ class Running:
     entry: Entry | None
     failed: bool
     last: float
-    newer: "Running"  # Only for a turn that is not the newest.
+    newer: "Running | None"  # Set only for a turn that is not the newest.
     older: "Running | None"
     origin: Origin
     since: float

@@ -68,6 +68,8 @@ class JobBook:
             self.outbox.changed(job.id)
 
     def finish(self, job: JobRecord, outcome: str, error: str | None, now: float) -> None:
+        if job.id not in self.running:  # It began before a fork, and is the parent's.
+            return
         job.outcome, job.error = outcome, error
         self.stir(job, now)
         self.ended[job.id] = self.running.pop(job.id)

@@ -50,7 +50,7 @@ class Job:
             total=None if total is None else _checks.amount("total", total),
         )
         self._key = None if key is None else _hashed(_checks.text("key", key))
-        self._frame = _JobFrame(self._record, current_turn(self._registry))
+        self._frame = _JobFrame(self._record, self._owners_turn())
         self._entered = self._failed = False
 
     def progress(
@@ -101,8 +101,10 @@ class Job:
             outcome, name = "failed" if self._failed else "cancelled" if kind else "done", None
         with suppress(ValueError):  # The block ended in another task, as a generator's can.
             self._registry.current.reset(self._token)
-        with self._registry.lock:
-            self._registry.jobs.finish(self._record, outcome, name, self._registry.now())
+        registry = self._registry
+        registry.when_safe(
+            lambda: registry.jobs.finish(self._record, outcome, name, registry.now())
+        )
 
     async def __aenter__(self) -> Self:
         self._reserve()
@@ -138,13 +140,15 @@ class Job:
             self._entered = True
 
     def _start(self) -> Self:
-        origin, turn = self._record.origin, current_turn(self._registry)
-        if origin and turn and turn.origin.instance_id == origin.instance_id:
-            self._frame.turn = turn
+        self._frame.turn = self._owners_turn() or self._frame.turn
         with self._registry.lock:
             self._registry.jobs.start(self._record, self._registry.tick())
         self._token = self._registry.current.set(self._frame)
         return self
+
+    def _owners_turn(self) -> Turn | None:
+        origin, turn = self._record.origin, current_turn(self._registry)
+        return turn if origin and turn and turn.origin.instance_id == origin.instance_id else None
 
 
 def _hashed(key: str) -> str:

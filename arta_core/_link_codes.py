@@ -8,15 +8,20 @@ import hashlib
 import json
 import re
 import secrets
+from collections import deque
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from arta_core._errors import StoreUnavailable
 from arta_core._people import People, Seen
 from arta_core._store import Backend, Value
 
 LIFETIME = 300  # Seconds that a code works, and that a wrong guess counts.
 MAX_GUESSES = 5
 _ALPHABET = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ"  # Without 0, O, 1 and I, which people confuse.
-_ANY_CODE = re.compile(rf"\b[{_ALPHABET}]{{4}}\W?[{_ALPHABET}]{{4}}\b", re.IGNORECASE)
+# Every spelling that `_name` accepts, wherever in a text. Matches may overlap.
+_ANY_CODE = re.compile(rf"(?<![0-9A-Z])(?=((?:[{_ALPHABET}][^0-9A-Z]*){{8}}))")
+_MAX_UNVOIDED = 1000
 
 
 class _Ticket(NamedTuple):
@@ -40,6 +45,7 @@ class Step(NamedTuple):
 class LinkCodes:
     def __init__(self, people: People, backend: Backend) -> None:
         self._people, self._backend = people, backend
+        self._unvoided: deque[str] = deque(maxlen=_MAX_UNVOIDED)
 
     async def issue(self, account: str, human: str) -> str:
         """Return a first code. Any earlier code of this account stops working."""
@@ -50,6 +56,7 @@ class LinkCodes:
                 return code
 
     async def enter(self, account: str, human: str, typed: str) -> Step:
+        await self._void_pending()
         # The guess is counted in the same swap that uses the code, so racing gains no guesses.
         while True:
             seen = await self._backend.get([_name(typed), f"guesses:{account}"])
@@ -57,14 +64,18 @@ class LinkCodes:
             if await self._backend.swap(seen, values):
                 return step
 
-    async def void_typed(self, text: str) -> bool:
-        """Void every code in *text*, which others have read. Tell whether it looks to hold one."""
-        # A match can start at any word: in "link K7QM-2XPD" the word before the code could fit.
-        starts = (word.start() for word in re.finditer(r"\w+", text))
-        names = [_name(found[0]) for start in starts if (found := _ANY_CODE.match(text, start))]
-        if names:
-            await self._backend.swap({}, dict.fromkeys(names))
-        return bool(names)
+    async def void_typed(self, text: str) -> None:
+        """Void every code in *text*, which others have read, now or else before its use."""
+        self._unvoided.extend(map(_name, _ANY_CODE.findall(text.upper())))
+        with suppress(StoreUnavailable):
+            await self._void_pending()
+
+    async def _void_pending(self) -> None:
+        if names := dict.fromkeys(list(self._unvoided)):
+            await self._backend.swap({}, names)
+            for name in names:
+                with suppress(ValueError):
+                    self._unvoided.remove(name)
 
     async def withdraw(self, account: str) -> None:
         """Void the code that *account* was last given."""

@@ -3,6 +3,7 @@
 import heapq
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from itertools import chain, islice
@@ -57,19 +58,33 @@ class Registry:
         self.now = clock.now
         self.idle_ttl = idle_ttl
         self.current: ContextVar[Frame | None] = ContextVar("arta", default=None)
-        # Re-entrant, because the garbage collector can end an abandoned turn at any point.
         self.lock = threading.RLock()
         self.sessions = Sessions(agent, idle_ttl, stall_after, max_sessions)
         self.jobs = JobBook(agent, self.sessions, stall_after, max_sessions)
         self.sweep_at = -math.inf
+        self._postponed: deque[Callable[[], None]] = deque()
 
     def tick(self) -> float:
         """Return the time, after a little upkeep. The caller holds the lock."""
         now = self.now()
         if now >= self.sweep_at:
+            while self._postponed:
+                self._postponed.popleft()()
             done = self.sessions.sweep(now, SWEEP_BUDGET) & self.jobs.sweep(now, SWEEP_BUDGET)
-            self.sweep_at = now + SWEEP_EVERY if done else now
+            self.sweep_at = now + SWEEP_EVERY if done and not self._postponed else now
         return now
+
+    def when_safe(self, change: Callable[[], None]) -> None:
+        """Make a change under the lock; later, if this thread is in the middle of using the tables.
+
+        The garbage collector can end an abandoned turn or job at any point.
+        """
+        if self.lock._is_owned():  # type: ignore[attr-defined]
+            self._postponed.append(change)
+            self.sweep_at = -math.inf
+        else:
+            with self.lock:
+                change()
 
     # Reads
 
@@ -95,8 +110,9 @@ class Registry:
             rows = (self._row(r, now) for a in sorted(scope.accounts) for r in self._own(a, now))
             return Page([row for row in rows if scope.admits(row)], 0, asking)
 
-    def is_busy(self) -> bool:
-        return bool(self.sessions.turns or self.jobs.running)
+    def needs_lease(self) -> bool:
+        """Tell whether anything here would look wrong to others if this process seemed dead."""
+        return bool(self.sessions.turns or self.jobs.running or self.sessions.has_registered())
 
     def _row(self, record: Entry | JobRecord, now: float) -> Row:
         if isinstance(record, Entry):
@@ -180,6 +196,17 @@ class Registry:
         """Start to note which rows change, and call *wake* for each change."""
         self.sessions.outbox, self.jobs.outbox = Outbox(wake), Outbox(wake)
 
+    def disown_running_work(self) -> None:
+        """In a forked child, forget the turns and jobs that run in the parent, and tell nobody."""
+        sessions, jobs = self.sessions, self.jobs
+        sessions.outbox = jobs.outbox = None
+        for turn in list(sessions.turns):
+            sessions.end(turn, math.inf)
+        for job in list(jobs.running.values()):
+            jobs.finish(job, "interrupted", None, self.now())
+            if job.id in jobs.ended:
+                jobs.drop(job)
+
     def has_changes(self) -> bool:
         return bool(self.sessions.outbox or self.jobs.outbox)
 
@@ -202,6 +229,11 @@ class Registry:
             if sessions.outbox is not None and jobs.outbox is not None:
                 sessions.outbox.resend(sessions.entries if everything else sessions.held_ids())
                 jobs.outbox.resend(chain(jobs.running, jobs.ended if everything else ()))
+
+    def resend_one(self, is_job: bool, row_id: str) -> None:
+        with self.lock:
+            if (outbox := (self.jobs if is_job else self.sessions).outbox) is not None:
+                outbox.resend([row_id])
 
     def _change(self, is_job: bool, row_id: str) -> Change:
         now = self.now()

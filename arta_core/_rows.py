@@ -6,6 +6,8 @@ Their times are readings of this process's clock; the store translates at its ed
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+UNLABELLED = "activity"  # The task of a session whose turns have given none.
+
 
 class SessionRow(NamedTuple):
     agent: str
@@ -82,7 +84,14 @@ def merged(rows: Iterable[Row]) -> list[Row]:
     """Return *rows* in order, with one row for a session that several processes serve."""
     best: dict[tuple[type, str, str], Row] = {}
     for row in sorted(rows, key=rank, reverse=True):
-        best.setdefault((type(row), row.agent, row.id), row)
+        key = type(row), row.agent, row.id
+        shown = best.setdefault(key, row)
+        if (
+            isinstance(shown, SessionRow)
+            and isinstance(row, SessionRow)
+            and shown.task == UNLABELLED
+        ):
+            best[key] = shown._replace(task=row.task)  # A turn without a task keeps the label.
     return list(best.values())
 
 

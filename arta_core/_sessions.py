@@ -10,10 +10,9 @@ from arta_core._entries import Entry, Running, by_last
 from arta_core._index import Index
 from arta_core._origin import Origin
 from arta_core._outbox import Outbox
-from arta_core._rows import SessionRow
+from arta_core._rows import UNLABELLED, SessionRow
 
 MAX_PER_ACCOUNT = 200  # So that one person cannot push everyone else out.
-UNLABELLED = "activity"
 
 
 class Sessions:
@@ -159,8 +158,8 @@ class Sessions:
             entry.task = task
             if turn := self._newest_turn(entry, now):
                 turn.task = task
-        entry.status, entry.last = status, now
         self._unspare(entry)
+        entry.status, entry.last = status, now
         entry.queue.move_to_end(entry)
         self._changed(entry)
 
@@ -227,6 +226,9 @@ class Sessions:
         if now - entry.last < self._ttl or self.is_held(entry):
             return True
         return self._newest_turn(entry, now) is not None
+
+    def has_registered(self) -> bool:
+        return bool(self._registered)
 
     def is_held(self, entry: Entry) -> bool:
         return entry.registered or entry.id in self._pins
@@ -321,8 +323,11 @@ class Sessions:
 
     def _unspare(self, entry: Entry) -> None:
         if entry.queue is self._spared:
-            self._requeue(entry, self._registered if entry.registered else self._opened)
-            entry.queue.move_to_end(entry, last=False)
+            queue = self._registered if entry.registered else self._opened
+            older = list(takewhile(lambda other: other.last < entry.last, queue))
+            self._requeue(entry, queue)
+            for each in (entry, *reversed(older)):  # Back in its place, near the front.
+                queue.move_to_end(each, last=False)
 
     def _is_busy(self, entry: Entry) -> bool:
         return entry.newest is not None or entry.id in self._pins

@@ -17,6 +17,7 @@ from arta_core._registry import Registry
 from arta_core._rows import Page, Removal, Scope
 
 PATIENCE = 1.2  # Seconds for all the store calls of one question, which must answer within 1.5.
+_LATE, _SECOND_CHANCE = 0.02, 0.2
 MAX_EXPIRING_VALUES = 30_000  # Link codes and counts of wrong guesses. No more are taken past it.
 TOO_MANY_VALUES = "too many link codes are pending"
 
@@ -61,7 +62,7 @@ class Backend(ABC):
 
     @abstractmethod
     async def settle(self) -> None:
-        """Wait until the store has taken the releases and removals so far."""
+        """Wait until the store has taken the releases and each `forget` so far."""
 
     @abstractmethod
     def start(self) -> None:
@@ -86,9 +87,20 @@ class Store(ABC):
 @asynccontextmanager
 async def within(seconds: float) -> AsyncIterator[None]:
     """Give the store calls in the block one deadline."""
+    loop = asyncio.get_running_loop()
+
+    def expire() -> None:
+        # If this call comes late, the host blocked its loop, and the store may well have answered.
+        was_blocked = loop.time() - timer.when() > _LATE
+        timeout.reschedule(loop.time() + (_SECOND_CHANCE if was_blocked else 0))
+
     try:
-        async with asyncio.timeout(seconds):
-            yield
+        async with asyncio.timeout(None) as timeout:
+            timer = loop.call_later(seconds, expire)
+            try:
+                yield
+            finally:
+                timer.cancel()
     except TimeoutError:
         raise StoreUnavailable("the shared store did not answer in time") from None
 

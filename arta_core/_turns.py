@@ -53,7 +53,10 @@ class Turn(Running):
         except ValueError:  # The block ended in another task, as a generator's can.
             pass
         del self._token  # It refers to the context, which may refer back to this turn.
-        self.release()
+        if kind is GeneratorExit:
+            self._registry.when_safe(self.release)
+        else:
+            self.release()
 
     async def __aenter__(self) -> None:
         self.__enter__()

@@ -14,6 +14,8 @@ from arta_redis._server import MAX_REMOVALS, Found, Server, Stored
 BATCH = 500  # Rows a write. Redis runs nothing else meanwhile, so this is a few milliseconds.
 MAX_KEEP = 30 * 24 * 3600  # Every row expires in Redis; a live process renews those that must not.
 ROWS_AN_ACCOUNT = 1000  # Read for one question. A process keeps about 220.
+_BEHIND = "the shared store has not taken every change yet"
+_SLICE = 0.1  # Seconds of removals at a time, so that they never starve the heartbeat.
 _CATCH_UP = 0.8  # Seconds that an unfiltered question spends on unwritten rows.
 
 
@@ -27,7 +29,9 @@ class Replica:
     def __init__(self, registry: Registry, url: str, namespace: str, lease: float) -> None:
         self.server = Server(url, namespace, lease, registry.clock)
         self.job_keys = JobKeys()
-        self.removals: deque[Removal] = deque(maxlen=MAX_REMOVALS)  # Yet to be sent.
+        # Yet to be sent. A flood of other removals must neither delay nor displace a `forget`.
+        self._forgets: deque[Removal] = deque(maxlen=MAX_REMOVALS)
+        self._removals: deque[Removal] = deque(maxlen=MAX_REMOVALS)
         self._registry, self._lease = registry, lease
         self._session_prefix = _format.session_prefix(registry.agent)
         self._keep = min(max(registry.idle_ttl or MAX_KEEP, 3 * lease), MAX_KEEP)
@@ -37,7 +41,13 @@ class Replica:
         self._keys_due = self._rows_due = 0.0
 
     def has_work(self) -> bool:
-        return bool(self._registry.has_changes() or self._batches or self.removals)
+        return bool(
+            self._registry.has_changes() or self._batches or self._forgets or self._removals
+        )
+
+    def announce(self, removal: Removal) -> None:
+        """Queue a removal. Any thread may call this."""
+        (self._forgets if removal.forget else self._removals).append(removal)
 
     def beat(self) -> None:
         """Renew what would expire, and follow what other processes have removed."""
@@ -51,6 +61,7 @@ class Replica:
             # Redis may have come back empty or from an old copy, or taken this process for dead.
             if self._holds_lease and not unbroken:
                 self._registry.resend(everything=True)
+                self._recheck_running_rows()
                 keys, complete = self.job_keys.granted(), False
             self._holds_lease = True
         if keys:
@@ -67,17 +78,15 @@ class Replica:
         self.server.goodbye()
 
     def settle(self) -> None:
-        """Send the releases and removals that wait."""
-        if released := self.job_keys.released():
-            self.server.release(released)
-            self.job_keys.freed(released)
-        while self.removals:
-            removal = self.removals.popleft()
-            try:
-                self._remove(removal)
-            except StoreUnavailable:
-                self.removals.appendleft(removal)
-                raise
+        """Send the releases, and every `forget`."""
+        self._send_releases()
+        if self._send(self._forgets):
+            raise StoreUnavailable(_BEHIND)
+
+    def send_removals(self) -> bool:
+        """Send the releases, and removals for a moment. Return whether some still wait."""
+        self._send_releases()
+        return self._send(self._forgets) or self._send(self._removals)
 
     def write_batch(self) -> bool:
         """Write some changed rows. Return whether there may be more."""
@@ -97,16 +106,18 @@ class Replica:
         del batches[0]
         return was_waiting or more
 
-    def flush(self, patience: float) -> None:
+    def flush(self, patience: float, *, sweep: bool = False) -> None:
+        """Send everything that waits, and if asked clear expired rows out of the indexes."""
         give_up = time.monotonic() + patience
-        self.beat()  # First, so that nothing which another process has removed is written again.
-        self.settle()
-        while self.write_batch():
+        while True:
+            self.beat()  # First, so that nothing which another process removed is written again.
+            if not (self.send_removals() | self.write_batch() or (sweep and self.server.sweep())):
+                return
             if time.monotonic() > give_up:
-                raise StoreUnavailable("the shared store has not taken every change yet")
+                raise StoreUnavailable(_BEHIND)
 
     def claim(self, key: str, holder: str) -> bool:
-        self.settle()
+        self._send_releases()
         if not self.job_keys.sending(key, holder):
             return False
         granted = self.server.claim(key, holder)
@@ -117,17 +128,42 @@ class Replica:
         """For a scope that names accounts, return other processes' rows; else a page of all."""
         keys = [] if here is None else [self._session_prefix + here]
         if scope.accounts is None:
-            self.flush(_CATCH_UP)  # Pages skip no row only if one index orders them all.
+            # Pages are full and skip no row only if one index orders just the live rows.
+            self.flush(_CATCH_UP, sweep=True)
             index = "all" if scope.channel is None else f"channel:{scope.channel}"
             found = self.server.read([index], keys, offset, limit, paged=True)
             more, skip = found.more, None
         else:
-            self.settle()
+            self.send_removals()
             indexes = [f"account:{account}" for account in sorted(scope.accounts)]
             found = self.server.read(indexes, keys, 0, ROWS_AN_ACCOUNT)
             more, skip = 0 if scope.channel else found.more, self.server.process
         rows = [row for row in self._rows(found.listed, skip) if scope.admits(row)]
         return Page(rows, more, self._rows(found.named, skip))
+
+    def _recheck_running_rows(self) -> None:
+        """An old copy can show as running what has since ended and been dropped here."""
+        for one in self.server.read(["all"], [], 0, 2 * BATCH).listed:  # Running work is first.
+            if one.process == self.server.process:
+                is_job = not one.key.startswith(self._session_prefix)
+                prefix = _format.job_key("") if is_job else self._session_prefix
+                self._registry.resend_one(is_job, one.key.removeprefix(prefix))
+
+    def _send_releases(self) -> None:
+        if released := self.job_keys.released():
+            self.server.release(released)
+            self.job_keys.freed(released)
+
+    def _send(self, removals: deque[Removal]) -> bool:
+        until = time.monotonic() + min(_SLICE, self._lease / 4)
+        while removals and time.monotonic() < until:
+            removal = removals.popleft()
+            try:
+                self._remove(removal)
+            except StoreUnavailable:
+                removals.appendleft(removal)
+                raise
+        return bool(removals)
 
     def _take_batch(self) -> None:
         if changes := self._registry.take_changes(BATCH):

@@ -13,7 +13,14 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from arta_core import StoreUnavailable
-from arta_core._adapter_api import MAX_EXPIRING_VALUES, TOO_MANY_VALUES, Clock, Removal, Value
+from arta_core._adapter_api import (
+    MAX_EXPIRING_VALUES,
+    OUTCOME_TTL,
+    TOO_MANY_VALUES,
+    Clock,
+    Removal,
+    Value,
+)
 from arta_redis import _format
 from arta_redis._format import pack, to_bytes, to_text
 
@@ -98,6 +105,10 @@ class Server:
                 removals.append(removal)
         return unbroken, removals, len(entries) < REMOVALS_A_BEAT
 
+    def sweep(self) -> bool:
+        """Take some expired rows out of the indexes. Return whether there may be more."""
+        return bool(self._run("sweep", None))
+
     def goodbye(self) -> None:
         self._run("goodbye", None)
 
@@ -119,7 +130,11 @@ class Server:
         self._run("write", request, lines, meanwhile=meanwhile)
 
     def announce(self, removal: Removal, keep: float) -> None:
-        request = {"most": MAX_REMOVALS, "keep": _millis(keep)}
+        request = {
+            "most": MAX_REMOVALS,
+            "keep": _millis(keep),
+            "longest": _millis(max(keep, OUTCOME_TTL)),
+        }
         self._run("announce", request, _format.encode_removal(removal, self.offset))
 
     def read(

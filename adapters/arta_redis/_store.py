@@ -18,8 +18,9 @@ from arta_core._adapter_api import (
     seconds,
     within,
 )
+from arta_redis._lifetime import FLUSH_WAIT
 from arta_redis._server import new_connection
-from arta_redis._worker import FLUSH_WAIT, Worker
+from arta_redis._worker import Worker
 
 
 class RedisStore(Store):
@@ -48,7 +49,6 @@ class RedisStore(Store):
 
     def _open(self, registry: Registry) -> Backend:
         worker = Worker(registry, self._url, self._namespace or registry.agent, self._lease)
-        registry.track_changes(worker.start)
         return _RedisBackend(registry, worker)
 
 
@@ -69,7 +69,7 @@ class _RedisBackend(Backend):
         return Page(own.rows + stored.rows, stored.more, own.here + stored.here)
 
     def announce(self, removal: Removal) -> None:
-        self._worker.replica.removals.append(removal)
+        self._worker.replica.announce(removal)
         self._worker.start()
 
     async def get(self, names: Iterable[str]) -> dict[str, str | None]:

@@ -1,13 +1,10 @@
 """The store's own thread. It keeps the lease however long the host blocks its event loop."""
 
 import asyncio
-import atexit
 import logging
-import os
 import queue
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -16,10 +13,11 @@ from typing import Any, TypeAlias, TypeVar
 
 from arta_core import StoreUnavailable
 from arta_core._adapter_api import Registry
+from arta_redis import _lifetime
+from arta_redis._lifetime import FLUSH_WAIT
 from arta_redis._replica import Replica
 from arta_redis._server import Unreachable
 
-FLUSH_WAIT = 1.9  # Seconds that an exit waits for the last writes; 2 is promised.
 WRITE_EVERY = 0.05
 BEAT_EVERY = 0.25  # Also how soon another process's `forget` is followed.
 
@@ -27,7 +25,6 @@ T = TypeVar("T")
 Call: TypeAlias = tuple[Callable[[Replica], Any], "Future[Any]"]
 
 log = logging.getLogger("arta_redis")
-_workers: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 
 
 class Worker:
@@ -38,7 +35,7 @@ class Worker:
         self._new_replica = partial(Replica, registry, url, namespace, lease)
         self._beat_every = min(BEAT_EVERY, lease / 4)
         self.reset()
-        _workers.add(self)
+        _lifetime.watch(self)
 
     def reset(self) -> None:
         """Start as a new process, with no thread, connection or lease."""
@@ -48,12 +45,14 @@ class Worker:
         self._thread: threading.Thread | None = None
         self._trouble: Unreachable | None = None
         self._stopping = False
+        self.registry.track_changes(self.start)
 
     def start(self) -> None:
         if self._thread is None:
             with self._lock:
                 if self._thread is None:
                     self._stopping = False
+                    _lifetime.flush_when_child_exits()
                     self._thread = threading.Thread(
                         target=self._run, name="arta-redis", daemon=True
                     )
@@ -81,7 +80,7 @@ class Worker:
 
     def _flush_and_rest(self, replica: Replica) -> None:
         with suppress(StoreUnavailable):
-            if self.registry.is_busy():  # Without the lease, that work would read "interrupted".
+            if self.registry.needs_lease() or replica.job_keys.granted():
                 replica.flush(FLUSH_WAIT)
             else:
                 self._flush_and_leave(replica)
@@ -132,8 +131,7 @@ class Worker:
         return True
 
     def _write(self) -> bool:
-        self.replica.settle()
-        return self.replica.write_batch()
+        return self.replica.send_removals() | self.replica.write_batch()
 
     def _attempt(self, step: Callable[[], bool]) -> bool:
         try:
@@ -151,39 +149,3 @@ class Worker:
                 log.warning("%s; answers are incomplete meanwhile", error)
             self._trouble = Unreachable(error.reason, slow=error.slow)
         return error
-
-
-@atexit.register
-def _flush_at_exit() -> None:
-    give_up = time.monotonic() + FLUSH_WAIT
-    for flushed in [worker.exit() for worker in _workers]:
-        if flushed is not None:
-            with suppress(StoreUnavailable, TimeoutError):
-                flushed.result(timeout=give_up - time.monotonic())
-
-
-class _Fork:
-    """A thread does not survive a fork, and a lock that it held would stay held for ever."""
-
-    def __init__(self) -> None:
-        self._held = threading.local()
-
-    def before(self) -> None:
-        self._held.workers = sorted(_workers, key=id)
-        for worker in self._held.workers:
-            worker.registry.lock.acquire()
-
-    def after(self, *, in_child: bool) -> None:
-        for worker in vars(self._held).pop("workers"):
-            if in_child:
-                worker.reset()
-            worker.registry.lock.release()
-
-
-if hasattr(os, "register_at_fork"):
-    _fork = _Fork()
-    os.register_at_fork(
-        before=_fork.before,
-        after_in_parent=partial(_fork.after, in_child=False),
-        after_in_child=partial(_fork.after, in_child=True),
-    )

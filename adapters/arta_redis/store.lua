@@ -161,12 +161,14 @@ local function delete_row(key, process, expected)
   relist(key)
 end
 
--- Take expired rows out of the indexes, a batch at a time.
+-- Take expired rows out of the indexes, a batch at a time. Return whether it was a full one.
 local function sweep()
-  for _, member in ipairs(call('ZRANGE', DUE, '-inf', now, 'BYSCORE', 'LIMIT', 0, 500)) do
+  local members = call('ZRANGE', DUE, '-inf', now, 'BYSCORE', 'LIMIT', 0, 500)
+  for _, member in ipairs(members) do
     local left = call('PTTL', prefix .. string.match(member, '^[^\255]*'))
     if left >= 0 then call('ZADD', DUE, now + left + 1, member) else unlist(member) end
   end
+  return #members == 500
 end
 
 -- Return each stored row of `keys` as key, process, whether that lives, and text.
@@ -183,7 +185,7 @@ end
 
 -- Operations
 
-local operations = {}
+local operations = { sweep = sweep }
 local function argument() return cjson.decode(ARGV[5]) end
 
 -- Renew this process's lease and job keys, and return the removals that it has not seen.
@@ -219,9 +221,11 @@ end
 function operations.announce()
   local a = argument()
   call('XADD', REMOVALS, 'MAXLEN', a.most, '*', me, ARGV[6])
-  call('XTRIM', REMOVALS, 'MINID', whole(math.max(now - a.keep, 0)))
-  keep(REMOVALS, a.keep)
-  keep_version(a.keep)
+  call('XTRIM', REMOVALS, 'MINID', whole(math.max(now - a.longest, 0)))
+  -- A process that is cut off may still hold any row that Redis would, and so must find the order.
+  local ms = math.min(math.max(a.keep, call('PTTL', version_key)), a.longest)
+  keep(REMOVALS, ms)
+  keep_version(ms)
 end
 
 -- Return one range of each index, how many rows come after those, and the rows of `a.keys`.

@@ -150,3 +150,10 @@ async def test_a_job_made_after_its_turn_belongs_to_nobody_with_one_warning(arta
     assert not (await arta.elsewhere(ANA)).jobs
     (record,) = caplog.records
     assert "origin=" in record.getMessage()
+
+
+def test_a_job_for_someone_else_cannot_write_into_this_turn(arta):
+    with arta.turn(ANA, task="photo"), arta.job("Payroll", origin=BO):
+        arta.set_task("Bo's payroll")
+        arta.fail()
+    assert [(session.task, session.status) for session in arta.query()] == [("photo", "idle")]

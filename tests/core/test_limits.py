@@ -1,7 +1,7 @@
 from contextlib import ExitStack
 
 from arta_core import Arta, Origin
-from tests.support import ANA, BO, OLGA, speak
+from tests.support import ANA, ANA_IN_OPS, BO, OLGA, channels, speak
 
 
 def humans(arta):
@@ -86,3 +86,14 @@ async def test_outcomes_are_capped_for_each_account_and_in_all(clock):
         f"Ana {n}" for n in range(29, 9, -1)
     ]
     assert len((await arta.everything()).jobs) == 25
+
+
+async def test_sessions_that_the_cap_spared_keep_their_order(clock):
+    arta = Arta(max_sessions=3, clock=clock)
+    older, newer = arta.job("Older", origin=ANA), arta.job("Newer", origin=BO)
+    with newer, older:
+        for origin in (ANA, BO, OLGA, ANA_IN_OPS):
+            clock.now += 100
+            speak(arta, origin)
+    clock.now += 3300
+    assert channels(await arta.everything()) == [ANA_IN_OPS.channel, BO.channel]

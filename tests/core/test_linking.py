@@ -60,7 +60,10 @@ async def test_a_code_works_once(new_arta):
     assert sorted("wrong" in reply for reply in replies) == [False, True]
 
 
-@pytest.mark.parametrize("spoil", ["wait", "link {}", "{}", "here: {}!", "replace", "forget"])
+@pytest.mark.parametrize(
+    "spoil",
+    ["wait", "link {}", "{}", "here: {}!", "link {1} - {2}", "_{1}_{2}_", "replace", "forget"],
+)
 async def test_a_spoilt_code_links_nothing(new_arta, clock, spoil):
     arta = new_arta()
     code = await second_code(arta)
@@ -69,7 +72,7 @@ async def test_a_spoilt_code_links_nothing(new_arta, clock, spoil):
     elif spoil in ("replace", "forget"):
         await arta.answer("link" if spoil == "replace" else "forget", OTHER)
     else:
-        await arta.answer(spoil.format(code), BO_IN_OPS)
+        await arta.answer(spoil.format(code, *code.split("-")), BO_IN_OPS)
     assert "wrong" in await arta.answer(f"link {code}", ANA)
     assert not await linked(arta)
 

@@ -1,11 +1,13 @@
 import asyncio
+import contextvars
 import gc
+import heapq
 import time
 
 import pytest
 
 from arta_core import Arta
-from tests.support import ANA, BO, Pause, speak, statuses, tasks
+from tests.support import ANA, ANA_IN_OPS, BO, OLGA, Pause, speak, statuses, tasks
 
 
 async def start_turn(arta, origin, task=None):
@@ -124,3 +126,39 @@ def test_a_step_of_the_system_clock_changes_no_status(mocker):
         (session,) = arta.query()
     assert session.status == "active"
     assert session.started.timestamp() == pytest.approx(later, abs=60)
+
+
+async def test_a_turn_or_job_collected_in_the_middle_of_a_question_ends_after_it(arta, mocker):
+    def abandoned():
+        with arta.turn(BO), arta.job("Export"):
+            yield
+
+    speak(arta, ANA, ANA_IN_OPS, OLGA)
+    handler = abandoned()
+    contextvars.copy_context().run(next, handler)
+    merge = heapq.merge
+
+    def merge_and_collect(*runs, **options):
+        for record in merge(*runs, **options):
+            handler.close()
+            yield record
+
+    mocker.patch("heapq.merge", merge_and_collect)
+    assert len((await arta.everything()).sessions) == 4
+    view = await arta.everything()
+    assert (view.sessions[0].status, view.jobs[0].status) == ("idle", "cancelled")
+
+
+def test_a_kept_turn_keeps_no_later_ones(arta):
+    first = previous = arta.turn(ANA)
+    first.__enter__()
+    for _ in range(100):
+        turn = arta.turn(ANA)
+        contextvars.copy_context().run(turn.__enter__)
+        previous.__exit__(None, None, None)
+        previous = turn
+    gc.collect()
+    assert (
+        sum(type(o) is type(first) and o._registry is first._registry for o in gc.get_objects())
+        == 2
+    )

@@ -37,6 +37,7 @@ async def test_text_and_prompt_are_cut_between_rows_and_count_the_rest(arta):
         shown = len(re.findall(row, text, re.MULTILINE))
         assert limit - 200 < units(text) <= limit
         assert f"and {120 - shown} more" in text.splitlines()
+    assert view.as_prompt(60) == "<arta_awareness>\nand 120 more\n</arta_awareness>"
 
 
 async def test_an_empty_view_gives_an_empty_prompt_but_the_tool_a_sentence(arta):

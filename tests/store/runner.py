@@ -4,7 +4,7 @@ Reading that blocks its event loop, as a careless host would.
 """
 
 import asyncio
-import os
+import multiprocessing
 import sys
 
 from arta_core import AlreadyRunning, Arta, Origin
@@ -30,12 +30,16 @@ async def main():
         print("refused")
 
 
+def child():
+    with arta.job("The child's", origin=origin):
+        pass
+
+
 def fork():
-    asyncio.run(arta.everything())
-    if os.fork():
-        os.wait()
-    else:
-        arta.register("from the child", "c")
+    with arta.job("The parent's", origin=origin):
+        process = multiprocessing.get_context("fork").Process(target=child)
+        process.start()
+        process.join()
 
 
 if sys.argv[3:] == ["fork"]:

@@ -64,7 +64,8 @@ async def test_once_everything_has_expired_only_links_are_left(connect, redis_se
         await arta.link(ANA.account, BO.account)
         speak(arta, ANA, ANA_IN_OPS)
         arta.register("a", "c")
-        arta.leave("b")
+        await flush(arta)
+        arta.leave("a")
     await eventually(lambda: names(redis_server) == {"link:telegram:10", "link:telegram:11"})
 
 
@@ -72,7 +73,8 @@ async def test_indexes_shed_a_dead_processs_rows_while_a_registered_session_live
     connect, redis_server
 ):
     living = connect(idle_ttl=0.5, lease=0.3)
-    living.register("kept", ANA_IN_OPS.channel, account=ANA.account)
+    async with living:
+        living.register("kept", ANA_IN_OPS.channel, account=ANA.account)
     async with connect(idle_ttl=2) as gone:
         speak(gone, *(in_topic(n) for n in range(50)))
     indexes = ("all", "due", f"account:{ANA.account}", f"channel:{ANA_IN_OPS.channel}")
@@ -213,3 +215,24 @@ def test_a_bad_url_is_refused_without_being_shown(url):
     with pytest.raises(ValueError, match=r"^url: expected") as caught:
         RedisStore(url)
     assert MARKER not in str(caught.value)
+
+
+async def test_expired_rows_do_not_crowd_live_ones_off_a_page(connect, redis_server):
+    async with connect(idle_ttl=2) as gone:
+        with gone.job("Older than all the sessions"):
+            pass
+        speak(gone, *(Origin(f"c:{n}", None) for n in range(2000)))
+    await eventually(lambda: not redis_server.client.keys("*:session:*"))
+    view = await connect().everything()
+    assert (len(view.jobs), view.more, view.complete) == (1, 0, True)
+
+
+async def test_a_forget_stays_for_as_long_as_an_absent_process_could_hold_an_outcome(
+    connect, redis_server
+):
+    async with connect(idle_ttl=1, lease=1) as arta:
+        with arta.job("Export", origin=ANA):
+            pass
+        await flush(arta)
+        await arta.answer("forget", ANA)
+    assert redis_server.client.ttl(f"{PREFIX}removals") > 23 * 3600

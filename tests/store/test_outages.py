@@ -4,7 +4,7 @@ import pytest
 
 from arta_core import AlreadyRunning, Origin, StoreUnavailable
 from arta_core._adapter_api import flush
-from tests.support import ANA, ANA_IN_OPS, BO, channels, eventually, speak
+from tests.support import ANA, ANA_IN_OPS, BO, channels, code_in, eventually, speak
 
 
 @pytest.fixture(params=["stopped", "frozen"])
@@ -75,3 +75,41 @@ async def test_a_flushed_script_cache_goes_unnoticed(connect, redis_server, capl
     await flush(arta)
     redis_server.client.script_flush()
     assert ((await arta.elsewhere(ANA)).complete, caplog.records) == (True, [])
+
+
+async def test_an_old_copy_does_not_bring_back_running_work(connect, redis_server):
+    arta, client = connect(), redis_server.client
+    with arta.job("Export", origin=ANA):
+        await flush(arta)
+        copy = {key: client.dump(key) for key in client.keys("*")}
+    await arta.answer("forget", ANA)
+    await flush(arta)
+    with client.pipeline() as restoring:
+        restoring.flushall()
+        for key, value in copy.items():
+            restoring.restore(key, 60_000, value)
+        restoring.execute()
+    await flush(arta)
+    assert not await connect().elsewhere(ANA)
+
+
+async def test_a_code_typed_in_a_group_during_an_outage_is_void_after_it(
+    connect, redis_server, caplog
+):
+    arta = connect()
+    code = code_in(await arta.answer("link", ANA))
+    redis_server.freeze()
+    await eventually(lambda: caplog.records)
+    assert "no longer works" in await arta.answer(f"link {code}", ANA_IN_OPS)
+    redis_server.thaw()
+    await eventually(lambda: "is back" in caplog.text)
+    assert "wrong" in await arta.answer(f"link {code}", BO)
+
+
+async def test_a_blocked_event_loop_is_not_taken_for_an_outage(connect, mocker):
+    arta, loop = connect(), asyncio.get_running_loop()
+    await flush(arta)
+    asking = asyncio.create_task(arta.elsewhere(ANA))
+    await asyncio.sleep(0)
+    mocker.patch.object(loop, "time", lambda real=loop.time: real() + 5)
+    assert (await asking).complete

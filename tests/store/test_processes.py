@@ -106,6 +106,8 @@ async def test_a_forked_child_writes_as_a_process_of_its_own(children, redis_ser
         await children.python("-W", "ignore", RUNNER, redis_server.url, 15, "fork")
     )
     assert result == (0, "", "")
-    assert [session.instance_id for session in (await connect().everything()).sessions] == [
-        "from the child"
+    assert [(job.label, job.status) for job in (await connect().elsewhere(ANA)).jobs] == [
+        ("The parent's", "done"),
+        ("The child's", "done"),
     ]
+    assert [redis_server.client.hlen(key) for key in redis_server.client.keys("*:job:*")] == [1, 1]

@@ -156,3 +156,20 @@ async def test_a_session_that_is_no_longer_someones_leaves_their_view(connect, c
         [],
         ["c"],
     )
+
+
+async def test_a_turn_without_a_task_keeps_another_processs_label(connect):
+    bot, worker = connect(), connect()
+    speak(bot, ANA_IN_OPS, task="photo")
+    await flush(bot)
+    with worker.turn(ANA_IN_OPS):
+        (session,) = (await worker.elsewhere(ANA)).sessions
+    assert (session.task, session.status) == ("photo", "active")
+
+
+async def test_a_flood_of_removals_holds_up_neither_questions_nor_forget(connect):
+    arta = connect()
+    for number in range(20_000):
+        arta.leave(str(number))
+    assert "forgotten this account" in await arta.answer("forget", ANA)
+    assert (await arta.elsewhere(ANA)).complete
