@@ -17,6 +17,7 @@ from benchmarks.measuring import (
 )
 
 MANY = 100_000
+CROWDED, OPERATOR = "telegram:-1", Origin("irc:1", "irc:1", private=True)
 
 
 async def figures() -> AsyncIterator[Figure]:
@@ -45,6 +46,13 @@ async def figures() -> AsyncIterator[Figure]:
     async def operators_question(arta: Arta, number: int) -> None:
         await arta.everything()
 
+    async def channel_question(arta: Arta, number: int) -> None:
+        await arta.in_channel(CROWDED, OPERATOR)
+
+    pause = await _worst_pause(
+        channel_question, lambda n: Origin(CROWDED, f"telegram:{n}"), steps=20
+    )
+    yield Figure("worst in_channel after 100,000 in that channel expire together", pause, "ms")
     for name, step in (("turn", turn), ("elsewhere", question), ("everything", operators_question)):
         yield Figure(f"worst {name} after 100,000 expire together", await _worst_pause(step), "ms")
 
@@ -60,13 +68,18 @@ def _memory(origin_of: Callable[[int], Origin]) -> tuple[int, int]:
     return at_cap, after_churn
 
 
-async def _worst_pause(step: Callable[[Arta, int], Awaitable[None]]) -> float:
+async def _worst_pause(
+    step: Callable[[Arta, int], Awaitable[None]],
+    origin_of: Callable[[int], Origin] = direct_chat,
+    steps: int = 5000,
+) -> float:
+    """The default number of steps is enough to clear them all."""
     now = [0.0]
-    arta = fill(Arta(clock=lambda: now[0]), range(MANY))
+    arta = fill(Arta(operators=["irc:1"], clock=lambda: now[0]), range(MANY), origin_of)
     now[0] += 7200
     gc.collect()
     worst = 0.0
-    for number in range(MANY, MANY + 5000):  # Enough steps to clear them all.
+    for number in range(MANY, MANY + steps):
         began = time.perf_counter()
         await step(arta, number)
         worst = max(worst, time.perf_counter() - began)

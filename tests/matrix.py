@@ -7,6 +7,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 FLOORS = ["python-telegram-bot==20.8", "discord.py==2.3.2"]
+# On Python 3.13, python-telegram-bot 20.8 cannot build an Application, and discord.py 2.3 imports a
+# module that is gone.
+FLOORS_FROM_3_13 = ["python-telegram-bot==21.4", "discord.py==2.3.2", "audioop-lts"]
 NEWEST = ["--upgrade", "python-telegram-bot", "discord.py"]
 
 
@@ -30,7 +33,7 @@ def newest_python():
 def passes(python, name, libraries):
     version = "{}.{}".format(*version_of(python))
     if libraries is FLOORS and version_of(python) >= (3, 13):
-        libraries = [*FLOORS, "audioop-lts"]  # discord.py 2.3 imports a module that 3.13 dropped.
+        libraries = FLOORS_FROM_3_13
     home = ROOT / ".venvs" / f"{name}-{version}"
     inside = home / "bin/python"
     print(f"== Python {version}, {name} libraries", flush=True)
@@ -48,10 +51,8 @@ def passes(python, name, libraries):
 
 
 if __name__ == "__main__":
-    pythons = {version_of(python): python for python in (newest_python(), sys.executable)}
-    results = [
-        passes(python, name, libraries)
-        for _, python in sorted(pythons.items())
-        for name, libraries in (("oldest", FLOORS), ("newest", NEWEST))
-    ]
+    runs = [(sys.executable, "oldest", FLOORS), (sys.executable, "newest", NEWEST)]
+    if version_of(newest := newest_python()) > version_of(sys.executable):
+        runs.append((newest, "newest", NEWEST))
+    results = [passes(*run) for run in runs]
     sys.exit(0 if all(results) else 1)

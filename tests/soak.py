@@ -14,6 +14,8 @@ from arta_bot._stand_ins import DROP
 from tests.support import eventually, statuses
 
 ROUNDS, EVENTS_A_ROUND, PEOPLE, CAP = 500, 100, 500, 2000
+# More than the cap, yet finite: python-telegram-bot keeps the id of every chat that it has seen.
+GROUPS = 3000
 
 
 async def respond(text, arta):
@@ -29,7 +31,7 @@ def send_event(dice, telegram, gateway):
     person = dice.randrange(1, PEOPLE)
     kind = dice.choices(["chatter", "hello", "crash", "/elsewhere"], [70, 15, 5, 10])[0]
     if dice.random() < 0.5:
-        server, group = telegram, telegram.group(-dice.randrange(1, 10**6), "Group")
+        server, group = telegram, telegram.group(-dice.randrange(1, GROUPS), "Group")
     else:
         server, group = gateway, gateway.general
     user = server.user(person, f"Person {person}")
@@ -50,9 +52,10 @@ async def inject_faults(number, telegram, gateway):
 
 
 @pytest.mark.timeout(1200)
-async def test_soak(telegram, gateway, request):
-    logging.disable(logging.ERROR)  # Else pytest's own record of each crash would be the leak.
-    request.addfinalizer(lambda: logging.disable(logging.NOTSET))
+async def test_soak(telegram, gateway, mocker):
+    for name in ("arta_bot", "discord"):  # Else pytest's own record of each fault would be a leak.
+        mocker.patch.object(logging.getLogger(name), "propagate", False)
+        mocker.patch.object(logging.getLogger(name), "handlers", [logging.NullHandler()])
     settings = settings_for(telegram, gateway).model_copy(update={"arta_max_sessions": CAP})
     arta, stop, dice = settings.new_arta(), asyncio.Event(), random.Random(1)
     bot = asyncio.create_task(serve(settings, arta, respond, stop))
@@ -83,7 +86,7 @@ async def test_soak(telegram, gateway, request):
     assert {job.status for job in (await arta.everything()).jobs} <= {"done", "failed"}
     (tasks_halfway, blocks_halfway), (tasks, blocks) = samples[len(samples) // 2 - 1], samples[-1]
     assert tasks <= tasks_halfway + 20  # The stand-ins hold a task for each open connection.
-    assert blocks <= blocks_halfway * 1.05
+    assert blocks <= blocks_halfway * 1.01
     print(f"{questions} questions, all answered")
     stop.set()
     await bot
