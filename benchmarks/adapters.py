@@ -30,7 +30,7 @@ async def figures() -> AsyncIterator[Figure]:
             "bare": await _telegram(stack, telegram, lambda application: None),
             "arta": await _telegram(stack, telegram, lambda app: arta_telegram.attach(app, arta)),
         }
-        took = await interleaved(trials, 500, rounds=61)
+        took = await interleaved(trials, 100, rounds=301)
         yield Figure(
             "Telegram update", took["arta"], "µs", ("without ARTA", took["bare"]), at_most=1.12
         )
