@@ -105,7 +105,7 @@ class Command:
                 code = await self._codes.issue(origin.account, origin.human)
                 return (
                     f"From your other account, send me this in private within {_MINUTES} minutes:\n"
-                    f"/{asking.name} link {code}"
+                    f"{self._how_to_enter(code, asking.name)}"
                 )
         return await self._enter(origin.account, origin.human, "".join(words[1:]), asking.name)
 
@@ -135,7 +135,7 @@ class Command:
             case "halfway":
                 return (
                     f"That code came from {other}. If that is you, send me this from there:\n"
-                    f"/{name} link {step.code}\n"
+                    f"{self._how_to_enter(step.code, name)}\n"
                     "If it is not, do nothing, and give this code to nobody."
                 )
             case "linked":
@@ -152,6 +152,12 @@ class Command:
                     f"I cannot link these accounts: a person has at most {MAX_ACCOUNTS}, "
                     "and the bot's settings may keep two people apart."
                 )
+
+    def _how_to_enter(self, code: str, name: str) -> str:
+        line = f"/{name} link {code}"
+        if self._backend.shared or "discord" in self.platforms:
+            return f'{line}\nOn Discord, pick /{name} and fill in its "code" option.'
+        return line
 
     def _link_hint(self, asking: Asking) -> str:
         if asking.origin is None:

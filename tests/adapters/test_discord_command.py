@@ -32,7 +32,9 @@ async def test_the_answer_is_private_inert_and_within_the_limit(dc, arta, caplog
 async def test_the_options_become_the_commands_words(dc, arta):
     arta_discord.attach(dc.client, arta)
     await dc.start()
-    code = code_in((await dc.ask(DC_ANA, action="link")).text)
+    instructions = (await dc.ask(DC_ANA, action="link")).text
+    assert '"code" option' in instructions
+    code = code_in(instructions)
     assert "came from Ana" in (await dc.ask(DC_BO, code=code)).text
     assert "Your account is discord:901" in (await dc.ask(DC_BO, page=2)).text
 
