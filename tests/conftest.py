@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import uuid
 from contextlib import AsyncExitStack
 
@@ -111,6 +112,8 @@ async def new_arta(request, clock):
 
 @pytest.fixture
 async def children(tmp_path):
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # In a background job; it is inherited.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     started = Children(tmp_path)
     yield started
     await started.end_all()
