@@ -1,7 +1,9 @@
 """What ARTA's other packages need beyond the public names. It may change in any release."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from arta_core import _turns
 from arta_core._arta import Arta
@@ -48,6 +50,7 @@ __all__ = [
     "drop_sessions",
     "flush",
     "head",
+    "hold_until_done",
     "identifier",
     "move_channel",
     "needs_extra",
@@ -82,6 +85,19 @@ def no_origin(arta: Arta) -> Iterator[None]:
 
 def current_turn(arta: Arta) -> Turn | None:
     return _turns.current_turn(arta._registry)
+
+
+def hold_until_done(turn: Turn, task: "asyncio.Future[Any]", boundary: Boundary) -> None:
+    """Keep *turn* running until a handler's *task* has ended, however it ends."""
+
+    def release(_: object) -> None:
+        try:
+            turn.release()
+        except Exception as error:
+            boundary.report("end a turn", error)
+
+    turn.hold()
+    task.add_done_callback(release)
 
 
 def registry_of(arta: Arta) -> Registry:

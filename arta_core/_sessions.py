@@ -110,11 +110,12 @@ class Sessions:
 
     def pin(self, instance_id: str, now: float) -> None:
         """Keep a session, present or future, while a job of its runs."""
-        if (entry := self.entries.get(instance_id)) and not self.is_live(entry, now):
-            self.drop(entry)  # Else the pin would bring it back.
+        if entry := self.entries.get(instance_id):
+            if self.is_live(entry, now):
+                self._changed(entry)
+            else:
+                self.drop(entry)  # Else the pin would bring it back.
         self._pins[instance_id] += 1
-        if self.outbox is not None and instance_id in self.entries:
-            self.outbox.changed(instance_id)
 
     def unpin(self, instance_id: str) -> None:
         self._pins[instance_id] -= 1
@@ -291,7 +292,8 @@ class Sessions:
     # Upkeep
 
     def _live_newest_first(self, entries: Iterable[Entry], now: float) -> list[Entry]:
-        ttl, pins = self._ttl, self._pins  # As `is_live`, without a call for each of many.
+        # As `is_live` without a call for each of many. Those with a turn are listed by `running`.
+        ttl, pins = self._ttl, self._pins
         live = [e for e in entries if now - e.last < ttl or e.registered or e.id in pins]
         return sorted(live, key=by_last)[::-1]
 

@@ -96,7 +96,8 @@ class Publisher:
             elif not hosts:
                 try:
                     both = await replace_all(application_id, payload=[*payload, self._definition])
-                    result = [command for command in both if command is not self._ours_among(both)]
+                    ours = self._ours_among(both)
+                    result = [command for command in both if command is not ours]
                 except discord.HTTPException as error:
                     if error.status != 400:  # Else the fault may lie with ARTA's command.
                         raise

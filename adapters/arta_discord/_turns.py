@@ -10,7 +10,7 @@ from discord import Interaction, Message
 from discord.ext import commands
 
 from arta_core import Arta, Origin
-from arta_core._adapter_api import Gates, Turn, current_turn, registry_of
+from arta_core._adapter_api import Gates, Turn, current_turn, hold_until_done, registry_of
 from arta_discord._command import boundary
 from arta_discord._events import interaction_label, message_label, message_origin, via_of
 from arta_discord._internals import Function, Parser, Payload
@@ -70,13 +70,21 @@ class Turns:
         if turn is None:
             parse(data)
             return
-        dispatched = self._dispatched = []
+        dispatched: list[Interaction] = []
+        self._dispatched = dispatched
+
+        def note_failure(_: object) -> None:
+            with boundary.contained("note a failure"):
+                if dispatched and dispatched[0].command_failed:
+                    turn.failed = True
+
         try:
             with _collecting_tasks(turn) as tasks:
                 parse(data)
             with boundary.contained("hold a turn"):
                 for task in tasks:
-                    _hold(turn, task, dispatched[0] if dispatched else None)
+                    task.add_done_callback(note_failure)  # First, so that it runs before the end.
+                    hold_until_done(turn, task, boundary)
         finally:
             self._dispatched = None
             _close(turn)
@@ -105,7 +113,7 @@ class Turns:
 
         task = schedule(watched, event, *args, **kwargs)
         try:
-            _hold(turn, task, None)
+            hold_until_done(turn, task, boundary)
         except Exception as error:
             boundary.report("hold a turn", error)
         return task
@@ -142,19 +150,6 @@ def _close(turn: Turn) -> None:
         turn.__exit__()
     except Exception as error:
         boundary.report("end a turn", error)
-
-
-def _hold(turn: Turn, task: "asyncio.Future[Any]", interaction: Interaction | None) -> None:
-    def release(_: object) -> None:
-        try:
-            if interaction is not None and interaction.command_failed:
-                turn.failed = True
-            turn.release()
-        except Exception as error:
-            boundary.report("end a turn", error)
-
-    turn.hold()
-    task.add_done_callback(release)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Gives each update a turn that lasts until its handlers have ended."""
 
-import asyncio
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,7 +7,7 @@ from telegram import Update
 from telegram.ext import ApplicationHandlerStop
 
 from arta_core import Arta
-from arta_core._adapter_api import Gates, Turn, current_turn, registry_of
+from arta_core._adapter_api import Gates, Turn, current_turn, hold_until_done, registry_of
 from arta_telegram._command import Command, boundary
 from arta_telegram._labels import TEXT, AnyApplication, label_of
 from arta_telegram._membership import follow_membership
@@ -80,7 +79,7 @@ def take_turns(
             try:
                 # Only a task for this update is a handler: any other may be an endless loop.
                 if turn := turn_of(update):
-                    _hold(turn, task)
+                    hold_until_done(turn, task, boundary)
             except Exception as error:
                 boundary.report("hold a turn", error)
             return task
@@ -102,12 +101,3 @@ def take_turns(
         attached = Hooked._arta_is_attached = False
         if type(application) is Hooked:  # Else someone has subclassed it in turn.
             application.__class__ = base
-
-
-def _hold(turn: Turn, task: "asyncio.Task[Any]") -> None:
-    def release(_: object) -> None:
-        with boundary.contained("end a turn"):
-            turn.release()
-
-    turn.hold()
-    task.add_done_callback(release)

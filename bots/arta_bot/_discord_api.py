@@ -1,6 +1,5 @@
 """Reaching Discord: signing in, retries, and what its fatal errors mean."""
 
-import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator
@@ -13,7 +12,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
 from arta_bot._errors import BadSetting, Failure
-from arta_bot._retry import PAUSES, retrying
+from arta_bot._retry import retrying
 from arta_bot._settings import Settings
 
 _NEW_TOKEN = "set DISCORD_BOT_TOKEN to a new one from the developer portal, under Bot, Reset Token"
@@ -71,21 +70,24 @@ async def sign_in(client: discord.Client, token: str, *, retries: bool) -> None:
 
 async def stay_connected(client: discord.Client) -> None:
     """Hold the gateway connection until cancelled, or raise Failure."""
-    for pause in (*PAUSES, None):
-        try:
-            await client.connect()
-            raise Failure("Discord: the gateway closed the connection for good; start again")
-        except (discord.ConnectionClosed, discord.PrivilegedIntentsRequired) as error:
-            raise _fatal(client, getattr(error, "code", 4014)) from None
-        except AttributeError:
-            # The library tries to resume even when its first connection failed, and trips.
-            if client.ws is not None:
-                raise
-        if pause is not None:
-            await asyncio.sleep(pause)
-    raise Failure(
-        "Discord: the gateway did not answer; check the network and ARTA_DISCORD_GATEWAY_URL"
-    )
+
+    def never_connected(error: Exception) -> bool:
+        # The library tries to resume even when its first connection failed, and trips.
+        return isinstance(error, AttributeError) and client.ws is None
+
+    try:
+        await retrying(
+            client.connect, lambda error, usual: usual if never_connected(error) else None
+        )
+    except (discord.ConnectionClosed, discord.PrivilegedIntentsRequired) as error:
+        raise _fatal(client, getattr(error, "code", 4014)) from None
+    except AttributeError as error:
+        if not never_connected(error):
+            raise
+        raise Failure(
+            "Discord: the gateway did not answer; check the network and ARTA_DISCORD_GATEWAY_URL"
+        ) from None
+    raise Failure("Discord: the gateway closed the connection for good; start again")
 
 
 def pause_for(error: Exception, usual: float) -> float | None:

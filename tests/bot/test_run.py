@@ -156,3 +156,12 @@ async def test_check_reports_every_problem(children, env, gateway):
 async def test_an_unforeseen_error_names_its_platform_and_is_no_traceback(children, env, telegram):
     telegram.me = {"not": "a user"}
     assert_one_line(await children.arta("check", **env), 1, "Telegram: an unexpected TypeError")
+
+
+async def test_a_gateway_that_never_answers_is_tried_five_times_and_then_named(children, env):
+    closed = {"ARTA_DISCORD_GATEWAY_URL": f"ws://127.0.0.1:{free_port()}"}
+    status, _, err = await children.arta("run", **env | closed)
+    *retries, last = (line for line in err.splitlines() if " INFO " not in line)
+    assert ["Attempting a reconnect" in line for line in retries] == [True] * 5
+    assert status == 1
+    assert last.startswith("arta: Discord: the gateway did not answer")
