@@ -5,8 +5,8 @@ import sys
 from arta_core import _old_pickles
 from arta_core._arta import Arta
 from arta_core._job import Job
-from arta_core._model.attachment import Attachment
 from arta_core._model.errors import AlreadyRunning, ArtaError, Stopped, StoreUnavailable
+from arta_core._model.hooks import Attachment
 from arta_core._model.origin import Origin
 from arta_core._model.snapshots import JobState, Session
 from arta_core._words.view import View

@@ -20,10 +20,10 @@ from arta_core._live.registry import Registry
 from arta_core._live.steps import StepBlock
 from arta_core._live.work import OpenStep, Turn
 from arta_core._model import checks
-from arta_core._model.attachment import Attachment
-from arta_core._model.boundary import Faults
 from arta_core._model.checks import MAX_INSTANCE_ID, MAX_LABEL
 from arta_core._model.clock import Clock
+from arta_core._model.errors import Faults
+from arta_core._model.hooks import Attachment
 from arta_core._model.orders import Leave
 from arta_core._model.origin import UNKNOWN, Origin, check_origin
 from arta_core._model.snapshots import JobState, Session, session_of
@@ -31,11 +31,10 @@ from arta_core._model.tickets import JobSpec, spec_in
 from arta_core._people.codes import LinkCodes
 from arta_core._people.links import People
 from arta_core._people.visibility import Policy
-from arta_core._sharing.backend import PATIENCE, Store, within
-from arta_core._sharing.lifetime import FLUSH_WAIT
-from arta_core._sharing.memory import MemoryBackend
-from arta_core._words.language import Language, all_languages, language_of
-from arta_core._words.reader import Reader
+from arta_core._store.backend import PATIENCE, Store, within
+from arta_core._store.lifetime import FLUSH_WAIT
+from arta_core._store.memory import MemoryBackend
+from arta_core._words.language import Language, Reader, all_languages, language_of
 from arta_core._words.view import View
 
 

@@ -17,8 +17,8 @@ from arta_core._model.orders import Start
 from arta_core._model.rows import JobRow
 from arta_core._model.status import Phase
 from arta_core._model.tickets import JobSpec, ticket_of
-from arta_core._sharing import queued
-from arta_core._sharing.backend import PATIENCE, within
+from arta_core._store import queued
+from arta_core._store.backend import PATIENCE, within
 
 
 class Job:

@@ -3,7 +3,6 @@
 from arta_core._adapting.adapter import Adapter
 from arta_core._adapting.turn import Turn
 from arta_core._model.errors import Undeliverable
-from arta_core._model.platform import Platform
-from arta_core._model.replies import Reply
+from arta_core._model.platform import Platform, Reply
 
 __all__ = ["Adapter", "Platform", "Reply", "Turn", "Undeliverable"]

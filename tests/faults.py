@@ -4,7 +4,7 @@ import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from arta_core._model.boundary import Boundary
+from arta_core._model.errors import Boundary
 from tests.support import MARKER
 
 

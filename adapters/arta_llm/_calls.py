@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from arta_core import Arta
 from arta_core._live.steps import Step, begin_step
-from arta_core._model.boundary import Faults
+from arta_core._model.errors import Faults
 
 LABEL = "calling the model"
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from arta_core._sharing.backend import Value, group_of
-from arta_core._sharing.driver import (
+from arta_core._store.backend import Value, group_of
+from arta_core._store.driver import (
     MAX_ORDERS,
     Announce,
     Call,

@@ -15,7 +15,7 @@ from redis.exceptions import (
 )
 from redis.retry import Retry
 
-from arta_core._sharing.driver import TIMEOUT, StoreTrouble
+from arta_core._store.driver import TIMEOUT, StoreTrouble
 from arta_redis._format import VERSION
 
 _URL_FORMS = "url: expected redis://host:port/db, rediss://host:port/db or unix:///path"

@@ -9,7 +9,7 @@ from typing import Any
 import redis
 from redis.exceptions import NoScriptError
 
-from arta_core._sharing.driver import TIMEOUT, Call, Client, Driver, Listener
+from arta_core._store.driver import TIMEOUT, Call, Client, Driver, Listener
 from arta_redis import _format
 from arta_redis._calls import millis, reply_to, request_for
 from arta_redis._connection import explained, new_connection

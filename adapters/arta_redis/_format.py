@@ -4,7 +4,7 @@ import json
 from functools import cache
 from urllib.parse import quote
 
-from arta_core._sharing.driver import JobKey, Listing, RowKey
+from arta_core._store.driver import JobKey, Listing, RowKey
 
 VERSION = 1
 LATEST = 250_000_000_000 * 10**6  # Near the last date that Python can show.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from arta_core._model import status
 from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRef, needs_its_process
 from arta_core._model.status import URGENCY, Phase
-from arta_core._sharing.driver import is_slight, key_of, other_listings
+from arta_core._store.driver import is_slight, key_of, other_listings
 from arta_redis._format import LATEST, dumps, index_name, key_name, micros
 
 # Added to the milliseconds of a row's last sign of life, by its urgency. Version 0.1.0 adds 4e12

@@ -2,8 +2,8 @@
 
 import logging
 
-from arta_core._sharing.driver import Client, Driver
-from arta_core._sharing.shared import SharedStore
+from arta_core._store.driver import Client, Driver
+from arta_core._store.shared import SharedStore
 from arta_redis._connection import check_url
 from arta_redis._driver import RedisDriver
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from arta_core._sharing import driver
-from arta_core._sharing.driver import Call, Client, Driver, Listener, Renew, Renewed, StoreTrouble
+from arta_core._store import driver
+from arta_core._store.driver import Call, Client, Driver, Listener, Renew, Renewed, StoreTrouble
 from arta_sqlite import _leases, _orders, _rows, _values
 from arta_sqlite._eraser import Eraser
 from arta_sqlite._file import File

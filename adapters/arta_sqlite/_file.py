@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from arta_core._sharing.driver import TIMEOUT
+from arta_core._store.driver import TIMEOUT
 from arta_sqlite._opening import VERSION, check_format, connect
 from arta_sqlite._trouble import DAMAGED, Unusable, explained, is_busy, is_damage
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from arta_core._model.orders import AnyOrder, Drop, Forget, Leave, Look, Move, Start, Stop
 from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRef
 from arta_core._model.status import Phase
-from arta_core._sharing.driver import JobKey, Listing, RowKey
+from arta_core._store.driver import JobKey, Listing, RowKey
 
 _LATEST = 250_000_000_000.0  # Near the last date that Python can show.
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)

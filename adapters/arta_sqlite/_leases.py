@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from arta_core._sharing.driver import Claim, LeaseLeft, Release, Renew, Resign
+from arta_core._store.driver import Claim, LeaseLeft, Release, Renew, Resign
 from arta_sqlite._format import to_bytes
 from arta_sqlite._transaction import Transaction
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from arta_core._model import status
 from arta_core._model.rows import Row, needs_its_process
 from arta_core._model.status import Phase
-from arta_core._sharing.driver import (
+from arta_core._store.driver import (
     Delete,
     Found,
     Listing,

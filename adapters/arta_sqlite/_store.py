@@ -4,8 +4,8 @@ import logging
 import os
 from pathlib import Path
 
-from arta_core._sharing.driver import Client, Driver
-from arta_core._sharing.shared import SharedStore
+from arta_core._store.driver import Client, Driver
+from arta_core._store.shared import SharedStore
 from arta_sqlite._driver import SqliteDriver
 
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from arta_core._sharing.driver import Client
+from arta_core._store.driver import Client
 from arta_sqlite._format import to_bytes
 
 BATCH = 500  # Entries cleared away or ranked anew in one call, which takes a few milliseconds.

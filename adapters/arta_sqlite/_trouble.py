@@ -4,7 +4,7 @@ import errno
 import sqlite3
 from pathlib import Path
 
-from arta_core._sharing.driver import StoreTrouble
+from arta_core._store.driver import StoreTrouble
 
 FOREIGN = "is not a file of ARTA's, and is left alone: choose another path"
 NEWER = "has a newer format, and is left alone: upgrade ARTA or choose another path"

@@ -15,13 +15,11 @@ from arta_core._asking.readers import Attached
 from arta_core._live import work
 from arta_core._live.steps import StepBlock
 from arta_core._model import checks
-from arta_core._model.attachment import Attachment, override
-from arta_core._model.boundary import Faults
-from arta_core._model.extras import needs_extra
+from arta_core._model.errors import Faults
+from arta_core._model.hooks import Attachment, needs_extra, override
 from arta_core._model.orders import Drop, Move
 from arta_core._model.origin import Origin, check_origin
-from arta_core._model.platform import Event, Platform
-from arta_core._model.replies import Reply
+from arta_core._model.platform import Event, Platform, Reply
 from arta_core._words.language import all_languages
 
 

@@ -11,9 +11,7 @@ from arta_core._live import work
 from arta_core._live.blocks import Block, Context
 from arta_core._live.lives import Lives
 from arta_core._model import checks
-from arta_core._model.boundary import Faults
-from arta_core._model.endings import is_stop
-from arta_core._model.errors import Stopped
+from arta_core._model.errors import Faults, Stopped, is_stop
 from arta_core._model.origin import Origin
 
 

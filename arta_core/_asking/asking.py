@@ -9,8 +9,8 @@ from arta_core._model.origin import Origin
 from arta_core._people.codes import LinkCodes
 from arta_core._people.links import People
 from arta_core._people.visibility import Policy
-from arta_core._sharing.backend import Backend
-from arta_core._words.reader import Reader
+from arta_core._store.backend import Backend
+from arta_core._words.language import Reader
 
 
 class Asking(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from arta_core._asking.asking import Asking
 from arta_core._asking.pieces import Piece
-from arta_core._model.replies import Button
+from arta_core._model.platform import Button
 from arta_core._model.status import Phase
-from arta_core._words import pieces as wording
+from arta_core._words import lists as wording
 
 _PREFIX = "arta:"
 # A press can be forged, and so must not reach verbs like "forget", which no button offers.

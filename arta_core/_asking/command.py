@@ -6,8 +6,8 @@ from contextlib import suppress
 from arta_core._asking import verbs
 from arta_core._asking.asking import Asking, Parts
 from arta_core._model.errors import StoreUnavailable
-from arta_core._model.replies import Reply
-from arta_core._sharing.backend import PATIENCE, within
+from arta_core._model.platform import Reply
+from arta_core._store.backend import PATIENCE, within
 from arta_core._words.text import clip
 
 

@@ -5,8 +5,8 @@ from arta_core._asking.readers import Attached
 from arta_core._model.origin import UNKNOWN
 from arta_core._people.codes import LIFETIME
 from arta_core._people.links import MAX_ACCOUNTS
+from arta_core._words.language import Reader
 from arta_core._words.names import who
-from arta_core._words.reader import Reader
 
 _MINUTES = LIFETIME // 60
 

@@ -3,7 +3,7 @@
 from arta_core._asking.asking import Asking, Parts
 from arta_core._asking.notices.requests import MAX_PER_ACCOUNT
 from arta_core._asking.pieces import names_of, pieces_in, said_once
-from arta_core._words import pieces as wording
+from arta_core._words import lists as wording
 
 
 async def notify(parts: Parts, asking: Asking, _: str) -> str:

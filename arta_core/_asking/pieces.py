@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from arta_core._model.rows import JobRow, Row
 from arta_core._model.status import is_unfinished
-from arta_core._words import pieces as wording
-from arta_core._words.reader import Reader
+from arta_core._words import lists as wording
+from arta_core._words.language import Reader
 
 
 class Piece(NamedTuple):

@@ -8,8 +8,8 @@ from arta_core._model.origin import Origin
 from arta_core._model.rows import NOTHING, Page, Row, Scope, SessionRow, merged
 from arta_core._people.links import People
 from arta_core._people.visibility import Policy, as_shared
-from arta_core._sharing.backend import PATIENCE, Backend, within
-from arta_core._words.reader import Reader
+from arta_core._store.backend import PATIENCE, Backend, within
+from arta_core._words.language import Reader
 from arta_core._words.report import Report
 from arta_core._words.view import View, view_of
 

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from arta_core._live.registry import Registry
 from arta_core._model.origin import Origin
 from arta_core._model.platform import Platform
-from arta_core._words.language import Language, english, language_of
-from arta_core._words.reader import Reader
+from arta_core._words.language import Language, Reader, english, language_of
 
 
 class Attached(NamedTuple):

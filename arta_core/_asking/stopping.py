@@ -11,12 +11,12 @@ from arta_core._asking.questions import MAX_ROWS
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.letters import in_plain_letters
 from arta_core._model.orders import Start, Stop
-from arta_core._model.replies import Reply
+from arta_core._model.platform import Reply
 from arta_core._model.rows import JobRow, Row, Scope, SessionRow, merged
 from arta_core._model.status import Phase, is_live, is_unfinished
-from arta_core._sharing import queued
-from arta_core._sharing.backend import PATIENCE, Backend, within
-from arta_core._words import pieces as wording
+from arta_core._store import queued
+from arta_core._store.backend import PATIENCE, Backend, within
+from arta_core._words import lists as wording
 
 # Seconds between looks at work that is changing hands or ending. Together they stay under 1.
 LOOKS = (0.002, 0.01, 0.04, 0.1, 0.25, 0.5)

@@ -18,8 +18,8 @@ from arta_core._asking.background import EXIT_WAIT, background_loop, call_on
 from arta_core._live.interrupts import running_loop
 from arta_core._live.news import AnyWork, News
 from arta_core._live.registry import Registry
-from arta_core._model.attachment import Attachment
-from arta_core._model.endings import name_of
+from arta_core._model.errors import name_of
+from arta_core._model.hooks import Attachment
 from arta_core._model.rows import JobRow, Row
 from arta_core._model.snapshots import JobState, Session, job_state_of, session_of
 

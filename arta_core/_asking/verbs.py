@@ -12,8 +12,8 @@ from arta_core._asking.asking import Asking, Parts
 from arta_core._asking.pieces import pieces_in, stoppable
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.orders import Forget
-from arta_core._model.replies import Reply
-from arta_core._sharing.backend import PATIENCE, within
+from arta_core._model.platform import Reply
+from arta_core._store.backend import PATIENCE, within
 from arta_core._words import answer
 from arta_core._words.names import safe_label
 

@@ -8,7 +8,7 @@ from types import TracebackType
 from arta_core._live.interrupts import Interrupt, current_task, finish, left_open_in, running_loop
 from arta_core._live.registry import Registry
 from arta_core._live.work import Turn, Work
-from arta_core._model.endings import Ending, ending_of, name_of
+from arta_core._model.errors import Ending, ending_of, name_of
 from arta_core._model.origin import Origin
 
 

@@ -8,7 +8,7 @@ from arta_core._live.lock import Lock
 from arta_core._live.pace import Pace
 from arta_core._live.turns import Turns
 from arta_core._live.work import JobRecord, OpenStep, RaisedStep, Turn, Work, discard, with_item
-from arta_core._model.endings import Ending
+from arta_core._model.errors import Ending
 from arta_core._model.status import Phase
 
 

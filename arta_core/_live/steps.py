@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from arta_core._live.blocks import Context
 from arta_core._live.interrupts import current_task
 from arta_core._live.work import JobRecord, OpenStep, Turn, Work
-from arta_core._model.endings import Ending, ending_of, name_of
+from arta_core._model.errors import Ending, ending_of, name_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,10 +1,23 @@
-"""What an adapter tells the core about its platform."""
+"""What an adapter tells the core about its platform, and the replies that it gets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from arta_core._model.origin import Origin
+
+
+class Button(NamedTuple):
+    label: str
+    data: str  # ASCII, and at most 64 bytes. `Adapter.command_in` reads it.
+
+
+class Reply(NamedTuple):
+    """Plain text within the platform's limit, and at most as many buttons as it allows."""
+
+    text: str
+    buttons: tuple[Button, ...] = ()
+
 
 Event = TypeVar("Event")
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from arta_core._model.letters import LETTERS, in_plain_letters, random_letters
 from arta_core._people.links import People, Seen
-from arta_core._sharing.backend import Backend, Value
+from arta_core._store.backend import Backend, Value
 
 LIFETIME = 300  # Seconds that a code works, and that a wrong guess counts.
 MAX_GUESSES = 5

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from arta_core._model import checks
-from arta_core._sharing.backend import Backend, Value
+from arta_core._store.backend import Backend, Value
 
 MAX_ACCOUNTS = 8  # It bounds the rows that one question reads.
 

@@ -1,10 +1,68 @@
 """The answer for a person, and the operator's pages."""
 
-from arta_core._words.fitting import Frame, Line
-from arta_core._words.lines import Lines
-from arta_core._words.report import Report
-from arta_core._words.sections import Section, rows_to_tell, section_of
+from collections.abc import Sequence
+from functools import cache, partial
+
+from arta_core._model.rows import JobRow, Row
+from arta_core._model.status import Phase, is_unfinished
+from arta_core._words.lists import BULLET, Frame, Line, with_command
+from arta_core._words.names import WIDTH, Places, safe_name, who
+from arta_core._words.phrases import Phrases
+from arta_core._words.report import Report, Section, rows_to_tell, section_of
 from arta_core._words.text import clip, units
+
+_WIDTHS = (WIDTH, 100, 60, 40, 24)  # For labels and names: tried in turn, until a line fits.
+
+
+class Lines:
+    def __init__(self, report: Report, rows: Sequence[Row]) -> None:
+        self._report, self._reader = report, report.reader
+        self._places = cache(partial(Places, rows, report.reader))
+
+    def of(self, row: Row, room: int) -> Line:
+        """Return the line for *row*, in at most *room* units. Its command is never cut."""
+        section = section_of(row, self._report)
+        command = self._stop_command(row)
+        if command:
+            room = max(room - units(with_command("", command, self._reader)), 1)
+        for width in _WIDTHS:
+            text = BULLET + self._text(row, section, width)
+            if units(text) <= room:
+                break
+        text = clip(text, room)
+        if command:
+            text = with_command(text, command, self._reader)
+        return Line(text, self._reader.say(section.value))
+
+    def _text(self, row: Row, section: Section, width: int) -> str:
+        say, language = self._reader.say, self._reader.language
+        phrases = Phrases(language, self._report.now, width, section is not Section.SHARED)
+        place, details = self._place(row, width), phrases.of(row)
+        if not isinstance(row, JobRow):
+            return say("line.about", subject=place, details=details)
+        text = say("line.about", subject=phrases.label(row.label), details=details)
+        return say("line.placed", text=text, place=place) if place else text
+
+    def _place(self, row: Row, width: int) -> str:
+        report, say = self._report, self._reader.say
+        if row is report.here:
+            return say("place.here")
+        place = self._places(width).of(row)
+        if row.account not in report.own and (owner := who(row.human, row.account, width)):
+            place = say("place.owner", owner=owner, place=place) if place else owner
+        if row.agent != report.agent:
+            agent = say("place.agent", agent=safe_name(row.agent, width))
+            place = self._reader.language.join([place, agent])
+        return place
+
+    def _stop_command(self, row: Row) -> str:
+        can_stop = is_unfinished(row.phase) and row.phase is not Phase.STOPPING
+        if not (self._report.shows_handles and can_stop):
+            return ""
+        works = [row] if isinstance(row, JobRow) else row.turns
+        handle = next((work.handle for work in works if work.stoppable), None)
+        return self._reader.spell("stop", code=handle) if handle else ""
+
 
 _HEADING_AND_COUNT = 50  # Room kept for those, so that one long row is shortened and not cut.
 

@@ -1,12 +1,16 @@
-"""The sentences of one language, from its file in languages/, and which language a tag means."""
+"""The languages, and whom a text is for."""
 
+import logging
 import re
 import tomllib
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from typing import Any, NamedTuple
 
-from arta_core._words import direction
+from arta_core._model.origin import Origin
+from arta_core._model.platform import Platform
+from arta_core._words import text
 
 _FOLDER = files("arta_core._words") / "languages"
 _UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
@@ -36,13 +40,13 @@ class Language:
             for name, value in values.items()
         }
         if self._right_to_left:
-            return direction.filled(self._sentences[key], texts)
+            return text.filled(self._sentences[key], texts)
         return self._sentences[key].format_map(texts)
 
     def join(self, parts: Iterable[str | None]) -> str:
         """Return the *parts* that are not empty, with commas between them."""
         if self._right_to_left:
-            return direction.marked(self._comma.join(map(direction.isolated, filter(None, parts))))
+            return text.marked(self._comma.join(map(text.isolated, filter(None, parts))))
         return self._comma.join(filter(None, parts))
 
     def number(self, value: float) -> str:
@@ -98,3 +102,32 @@ def language_of(tag: str) -> Language | None:
 
 def all_languages() -> dict[str, Language]:
     return {tag: _loaded(tag) for tag in tags()}
+
+
+class Reader(NamedTuple):
+    language: Language
+    platform: Platform[Any] | None = None  # None: no adapter here serves the reader's.
+    command: str = "elsewhere"
+    origin: Origin | None = None
+
+    def say(self, key: str, /, **values: object) -> str:
+        return self.language.say(key, **values)
+
+    def link_to(self, channel: str) -> str | None:
+        """Return the markup for a chat on the reader's own platform, if that has any."""
+        platform = self.platform
+        if platform is None or self.origin is None or channel.partition(":")[0] != platform.name:
+            return None
+        try:
+            return platform.chat_link(channel, self.origin)
+        except Exception as error:  # The host may be the caller, through `View.as_text`.
+            log = logging.getLogger(f"arta_{platform.name}")
+            log.error("could not name a chat (%s)", type(error).__name__)
+            return None
+
+    def spell(self, verb: str = "", **argument: object) -> str:
+        """Return the command as the reader enters it, like `spell("all", page=2)`."""
+        given = next(((name, str(value)) for name, value in argument.items()), None)
+        if self.platform is None:
+            return " ".join(filter(None, [f"/{self.command}", verb, given and given[1]]))
+        return self.platform.spell(self.command, verb, given)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from arta_core._model import status
 from arta_core._model.rows import JobRow, Row
 from arta_core._model.status import Phase
-from arta_core._words import facts, pieces
-from arta_core._words.fitting import Frame, Line
+from arta_core._words import lists
+from arta_core._words.language import Reader
+from arta_core._words.lists import Frame, Line
 from arta_core._words.names import safe_label
 from arta_core._words.phrases import Phrases
-from arta_core._words.reader import Reader
+from arta_core._words.report import is_stalled, is_waiting, worth_saying
 from arta_core._words.text import clip
 
 _ROOM_FOR_COUNT = 30  # For "and 12 more".
@@ -20,7 +21,7 @@ def notice_text(rows: Sequence[Row], reader: Reader, now: float, limit: int) -> 
 
     A turn's row is its session's, with that turn's task and outcome.
     """
-    rows = sorted(facts.worth_saying(rows), key=status.rank, reverse=True)
+    rows = sorted(worth_saying(rows), key=status.rank, reverse=True)
     room = limit if len(rows) == 1 else max(limit - _ROOM_FOR_COUNT, 1)
     lines = (Line(clip(_line(row, rows, reader, now), room)) for row in rows)
     return clip(Frame(reader.language).fit(lines, len(rows), limit), limit)
@@ -28,11 +29,11 @@ def notice_text(rows: Sequence[Row], reader: Reader, now: float, limit: int) -> 
 
 def _line(row: Row, among: Sequence[Row], reader: Reader, now: float) -> str:
     language, phrases = reader.language, Phrases(reader.language, now)
-    work = pieces.name(row.label if isinstance(row, JobRow) else row.task, row, reader, among)
+    work = lists.name(row.label if isinstance(row, JobRow) else row.task, row, reader, among)
     details = [safe_label(row.error or "")]
-    if facts.is_waiting(row):
+    if is_waiting(row):
         details.append(phrases.label(row.step))
-    elif facts.is_stalled(row):
+    elif is_stalled(row):
         details.append(language.say("notice.silent", time=language.duration(now - row.last)))
     else:
         details += phrases.ending_details(row)
@@ -40,9 +41,9 @@ def _line(row: Row, among: Sequence[Row], reader: Reader, now: float) -> str:
 
 
 def _news(row: Row) -> str:
-    if facts.is_waiting(row):
+    if is_waiting(row):
         return "notice.waiting" if row.inferred else "notice.waiting_for_you"
-    if facts.is_stalled(row):
+    if is_stalled(row):
         return "notice.stalled"
     if status.is_unfinished(row.phase):
         return "notice.unfinished"  # It has moved on since the notice fell due.

@@ -5,9 +5,17 @@ from typing import NamedTuple
 from arta_core._model import status
 from arta_core._model.rows import UNLABELLED, JobRow, Row, SessionRow
 from arta_core._model.status import Phase
-from arta_core._words import facts
 from arta_core._words.language import Language
 from arta_core._words.names import WIDTH, label_in, safe_label
+from arta_core._words.report import (
+    due_in,
+    is_overheard,
+    is_stalled,
+    is_waiting,
+    moment,
+    step_of,
+    time_left,
+)
 
 _BAR_CELLS = 10
 _OUTCOMES = {
@@ -43,12 +51,12 @@ class Phrases(NamedTuple):
     def ending_details(self, row: Row) -> list[str]:
         """Return the host's note on work that has ended, and the step where it failed."""
         note = safe_label(row.note or "", self.width) if isinstance(row, JobRow) else ""
-        step = self.label(facts.step_of(row))
+        step = self.label(step_of(row))
         return [note, step and self.language.say("state.last_step", step=step)]
 
     def _job(self, job: JobRow) -> list[str]:
         if status.is_unfinished(job.phase):
-            return [self._progress_bar(job), self.label(facts.step_of(job)), self._state(job)]
+            return [self._progress_bar(job), self.label(step_of(job)), self._state(job)]
         key = "outcome.stopped" if job.stopped else _OUTCOMES.get(job.status)
         outcome = self.language.say(key) if key else safe_label(job.status, self.width)
         return [self._with_error(outcome, job), *self.ending_details(job), self._ago(job)]
@@ -61,14 +69,14 @@ class Phrases(NamedTuple):
         return f"{'▰' * full}{'▱' * (_BAR_CELLS - full)} {progress}"
 
     def _session(self, row: SessionRow) -> list[str]:
-        say, task, step = self.language.say, self.label(row.task), self.label(facts.step_of(row))
+        say, task, step = self.language.say, self.label(row.task), self.label(step_of(row))
         # A kind of message, like "photo", is worth saying only when nothing better is known.
         named_task = "" if row.task in self.language.labels else task
         context, subject = (named_task, step) if step else ("", task or self.label(UNLABELLED))
         if row.status == status.INTERRUPTED and row.phase is Phase.FAILED:
             return [say("turn.interrupted", task=task or subject), self._ago(row)]
         if row.phase is Phase.FAILED or row.error:
-            time = self._state(row) if facts.is_waiting(row) else self._ago(row)
+            time = self._state(row) if is_waiting(row) else self._ago(row)
             return [context, self._with_error(say("turn.failed", task=subject), row), time]
         if row.phase is not Phase.ENDED:
             return [context, step or task, self._state(row)]
@@ -78,25 +86,25 @@ class Phrases(NamedTuple):
             return [task, safe_label(row.status, self.width), self._ago(row)]
         if row.answered is not None:
             answered = say("turn.answered", time=self._since(row.answered))
-            return ["" if facts.is_overheard(row) else named_task, answered]
-        return [task, say("turn.overheard") if facts.is_overheard(row) else "", self._ago(row)]
+            return ["" if is_overheard(row) else named_task, answered]
+        return [task, say("turn.overheard") if is_overheard(row) else "", self._ago(row)]
 
     def _state(self, row: Row) -> str:
         """Return the time of work that has not ended, with its status if no heading gives that."""
-        language, time = self.language, self._since(facts.moment(row))
-        if (due := facts.due_in(row, self.now)) is not None:
+        language, time = self.language, self._since(moment(row))
+        if (due := due_in(row, self.now)) is not None:
             return language.say("state.due", time=language.time_until(due))
         if row.phase is Phase.QUEUED:
             return language.say("state.queued", time=time)
         if row.phase is Phase.STOPPING:
             return language.say("state.stopping")
-        if facts.is_stalled(row):
+        if is_stalled(row):
             return language.say("state.stalled", time=self._since(row.last))
-        if (left := facts.time_left(row, self.now)) is not None:
+        if (left := time_left(row, self.now)) is not None:
             return language.say("state.time_left", time=language.time_until(left))
         if self.under_heading:
             return time
-        if facts.is_waiting(row):
+        if is_waiting(row):
             return language.say("state.waiting", time=time)
         return language.say("state.running", time=time)
 

@@ -2,15 +2,24 @@
 
 from arta_core._model.rows import JobRow, Row, SessionRow
 from arta_core._model.status import Phase, is_unfinished
-from arta_core._words import facts
-from arta_core._words.fitting import Frame, Line
-from arta_core._words.language import english
-from arta_core._words.names import safe_label, safe_name, who
+from arta_core._words.language import Reader, english
+from arta_core._words.lists import Frame, Line
+from arta_core._words.names import Places, safe_label, safe_name, who
 from arta_core._words.phrases import Phrases
-from arta_core._words.places import Places
-from arta_core._words.reader import Reader
-from arta_core._words.report import Report
-from arta_core._words.sections import Section, rows_to_tell, section_of
+from arta_core._words.report import (
+    Report,
+    Section,
+    due_in,
+    is_overheard,
+    is_shared_by_another,
+    is_stalled,
+    is_waiting,
+    moment,
+    rows_to_tell,
+    section_of,
+    step_of,
+    time_left,
+)
 from arta_core._words.text import quoted, units
 
 _OPEN, _CLOSE = "<arta_awareness>", "</arta_awareness>"
@@ -38,13 +47,13 @@ def _line(row: Row, report: Report, places: Places) -> str:
     is_job = isinstance(row, JobRow)
     values = _job(row, report.now) if isinstance(row, JobRow) else _session(row, report.now)
     values |= {
-        "reason" if facts.is_waiting(row) and not row.error else "step": facts.step_of(row),
+        "reason" if is_waiting(row) and not row.error else "step": step_of(row),
         "error": row.error,
         **_times(row, report.now),
         "needs": "this person" if section_of(row, report) is Section.WAITING_FOR_YOU else None,
         "chat": "this chat" if row is report.here else places.of(row),
         "person": None if row.account in report.own else who(row.human, row.account),
-        "shared": "by someone else" if facts.is_shared_by_another(row) else None,
+        "shared": "by someone else" if is_shared_by_another(row) else None,
         "agent": None if row.agent == report.agent else safe_name(row.agent),
         "updated": _ago(row.last, report.now),
     }
@@ -65,22 +74,22 @@ def _session(row: SessionRow, now: float) -> dict[str, str | None]:
     return {
         "task": row.task,
         "status": "stopped" if row.stopped else row.status,
-        "addressed_to_you": "no" if facts.is_overheard(row) else None,
+        "addressed_to_you": "no" if is_overheard(row) else None,
         "answered": None if row.answered is None else _ago(row.answered, now),
     }
 
 
 def _times(row: Row, now: float) -> dict[str, str | None]:
     language = english()
-    if (due := facts.due_in(row, now)) is not None:
+    if (due := due_in(row, now)) is not None:
         return {"due_in": language.time_until(due)}
-    if facts.is_stalled(row):
+    if is_stalled(row):
         return {"silent_for": language.duration(now - row.last)}
-    if not (is_unfinished(row.phase) or facts.is_waiting(row)) or row.phase is Phase.STOPPING:
+    if not (is_unfinished(row.phase) or is_waiting(row)) or row.phase is Phase.STOPPING:
         return {}
-    left = facts.time_left(row, now)
+    left = time_left(row, now)
     return {
-        "for": language.duration(now - facts.moment(row)),
+        "for": language.duration(now - moment(row)),
         "time_left": None if left is None else f"about {language.time_until(left)}",
     }
 

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 from arta_core._model import status
 from arta_core._model.rows import JobRow, Row
-from arta_core._words import facts
-from arta_core._words.language import english
-from arta_core._words.names import safe_label, safe_name, who
+from arta_core._words.language import Reader, english
+from arta_core._words.names import Places, safe_label, safe_name, who
 from arta_core._words.phrases import Phrases
-from arta_core._words.places import Places
-from arta_core._words.reader import Reader
+from arta_core._words.report import due_in, moment, step_of
 
 
 class Cells(NamedTuple):
@@ -33,17 +31,17 @@ def cells_of(rows: Sequence[Row], now: float) -> list[Cells]:
 def _cells(row: Row, place: str, now: float) -> Cells:
     language, share_done = english(), None
     if isinstance(row, JobRow):
-        what = [row.label, facts.step_of(row), row.note, Phrases(language, now).progress(row)]
+        what = [row.label, step_of(row), row.note, Phrases(language, now).progress(row)]
         ids = [row.id] if status.is_unfinished(row.phase) else []
         if row.total and status.is_live(row.phase):
             share_done = min(row.done or 0, row.total) / row.total
     else:
-        what = [row.task, facts.step_of(row)]
+        what = [row.task, step_of(row)]
         ids = [turn.handle for turn in row.turns if turn.stoppable]
-    if (due := facts.due_in(row, now)) is not None:
+    if (due := due_in(row, now)) is not None:
         age = language.say("state.due", time=language.time_until(due))
     else:
-        age = language.duration(now - facts.moment(row))
+        age = language.duration(now - moment(row))
     return Cells(
         agent=safe_name(row.agent),
         chat=place,

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from arta_core._model.extras import MissingExtra
+from arta_core._model.hooks import MissingExtra
 from arta_core._words.text import one_line
 
 T = TypeVar("T")

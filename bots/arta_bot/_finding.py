@@ -6,8 +6,8 @@ from typing import NamedTuple
 from arta_core import Arta
 from arta_core._model.rows import Row, Scope, merged
 from arta_core._model.status import STALLED, URGENCY, Phase
-from arta_core._sharing.driver import RowKey, key_of
-from arta_core._words.facts import is_stalled
+from arta_core._store.driver import RowKey, key_of
+from arta_core._words.report import is_stalled
 
 _LARGEST_PAGE = 1000  # A larger one would hold up the store's other users.
 _OVERLAP = 50  # Rows move up between two pages, as work above them ends.

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from arta_bot._responder import Responder
 from arta_core import Arta
-from arta_core._model.endings import is_stop
+from arta_core._model.errors import is_stop
 
 _TYPING_EVERY = 4.0  # Telegram shows it for 5 s, Discord for 10.
 

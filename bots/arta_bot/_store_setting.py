@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from arta_bot._errors import BadSetting
-from arta_core._sharing.backend import Store
+from arta_core._store.backend import Store
 from arta_sqlite import SqliteStore
 
 # Also "localhost:6379" and "redis:/host", which must not become files. "C:" is a Windows drive.

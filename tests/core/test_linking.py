@@ -94,8 +94,8 @@ async def test_guessing_is_limited_even_in_a_race_or_after_forget(new_arta, cloc
 
 
 async def test_pending_codes_are_capped(new_arta, mocker):
-    mocker.patch("arta_core._sharing.backend.MAX_EXPIRING_VALUES", 6)
-    mocker.patch("arta_core._sharing.backend.MAX_EXPIRING_VALUES", 6)
+    mocker.patch("arta_core._store.backend.MAX_EXPIRING_VALUES", 6)
+    mocker.patch("arta_core._store.backend.MAX_EXPIRING_VALUES", 6)
     arta = new_arta()
     replies = [await arta.answer("link", Origin("c", f"irc:{n}", private=True)) for n in range(5)]
     assert ["try again" in reply for reply in replies] == [False, False, False, True, True]

@@ -10,7 +10,7 @@ from arta_core import AlreadyRunning, Origin, Stopped, StoreUnavailable
 from arta_core._arta import flush
 from arta_core._model.orders import Look
 from arta_core._model.rows import Scope
-from arta_core._sharing.backend import Value
+from arta_core._store.backend import Value
 from tests.support import ANA, ANA_IN_OPS, BO, BO_IN_OPS, Pause, eventually, speak
 
 DAY = 86400
@@ -205,7 +205,7 @@ async def test_a_group_lists_its_own_values_alone(connect):
 
 
 async def test_each_group_has_a_cap_of_its_own(connect, mocker):
-    mocker.patch("arta_core._sharing.backend.MAX_IN_GROUP", 1)
+    mocker.patch("arta_core._store.backend.MAX_IN_GROUP", 1)
     backend, value = connect()._backend, Value("x", 60)
     for name in ("a/1", "a/1", "b/1", "code:1", "code:2"):
         assert await backend.swap({}, {name: value})

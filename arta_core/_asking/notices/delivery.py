@@ -7,12 +7,11 @@ from typing import NamedTuple
 from arta_core._asking.notices.requests import Requests, digest, request_in
 from arta_core._asking.notices.verdicts import Verdict
 from arta_core._asking.readers import Attached, Readers
-from arta_core._model.boundary import Faults
-from arta_core._model.errors import Undeliverable
+from arta_core._model.errors import Faults, Undeliverable
 from arta_core._model.origin import UNKNOWN, Origin
 from arta_core._model.rows import JobRow
-from arta_core._sharing.backend import Backend, Value
-from arta_core._words import notices, pieces
+from arta_core._store.backend import Backend, Value
+from arta_core._words import lists, notices
 from arta_core._words.names import safe_name
 from arta_core._words.text import clip
 
@@ -104,7 +103,7 @@ class Courier:
         reader, limit = self._readers.of(asker, self.bot), self.bot.platform.reply_limit
         rows = {verdict.row: verdict.outcome_known for verdict in verdicts if verdict.row}
         lines = [
-            reader.say("notify.ended", work=pieces.name(row.task, row, reader))
+            reader.say("notify.ended", work=lists.name(row.task, row, reader))
             for row, is_known in rows.items()
             if not (is_known or isinstance(row, JobRow))
         ]

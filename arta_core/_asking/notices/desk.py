@@ -18,13 +18,12 @@ from arta_core._asking.readers import Attached, Readers
 from arta_core._live.interrupts import running_loop
 from arta_core._live.news import AnyWork, News
 from arta_core._live.work import JobRecord
-from arta_core._model.boundary import Faults
-from arta_core._model.errors import StoreUnavailable
+from arta_core._model.errors import Faults, StoreUnavailable
 from arta_core._model.orders import Drop, Forget, Look, Move, Order, Start
 from arta_core._model.origin import Origin
 from arta_core._model.rows import JobRow, Row
 from arta_core._model.status import Phase
-from arta_core._sharing.backend import PATIENCE, Backend, within
+from arta_core._store.backend import PATIENCE, Backend, within
 
 MAX_UNSTORED = 10_000  # Requests of jobs that are on their way to the store.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from arta_core._model import checks
 from arta_core._model.origin import Origin
-from arta_core._sharing.backend import Backend, Value
+from arta_core._store.backend import Backend, Value
 
 MAX_PER_ACCOUNT = 100  # Asked by it or about it. As many as it can have jobs in a queue.
 LIFETIME = 7 * 24 * 3600  # The bot that owes one renews it for as long as the work goes on.

@@ -12,11 +12,10 @@ from arta_core._asking.notices.requests import Requests, group_for
 from arta_core._asking.notices.signals import Asked, Changed, signal_in
 from arta_core._asking.notices.verdicts import verdict_on
 from arta_core._asking.questions import Questions
-from arta_core._model.boundary import Faults
-from arta_core._model.errors import StoreUnavailable
+from arta_core._model.errors import Faults, StoreUnavailable
 from arta_core._model.orders import Drop, Forget, Look, Move, Order, Start
 from arta_core._model.origin import Origin
-from arta_core._sharing.backend import Backend
+from arta_core._store.backend import Backend
 
 GATHER = 0.05  # Seconds to let news that belongs together arrive, so that it makes one message.
 RETRY_STORE_AFTER = 2.0

@@ -5,7 +5,7 @@ import pytest
 from arta_core._model.orders import Look, Start, Stop
 from arta_core._model.rows import Contact, JobRow, SessionRow, TurnRef
 from arta_core._model.status import Phase
-from arta_core._sharing.driver import Client, Delete, Listing, Read, Write, key_of
+from arta_core._store.driver import Client, Delete, Listing, Read, Write, key_of
 from arta_redis._driver import RedisDriver
 from arta_redis._orders import decode_order, encode_order
 from arta_redis._rows import decode_row, encode_row

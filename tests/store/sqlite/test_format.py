@@ -16,9 +16,9 @@ import pytest
 from arta_core._model.orders import AnyOrder, Drop, Forget, Leave, Look, Move, Start, Stop
 from arta_core._model.rows import Contact, JobRow, SessionRow, TurnRef
 from arta_core._model.status import Phase
-from arta_core._sharing import driver
-from arta_core._sharing.backend import Value
-from arta_core._sharing.driver import Client, Listing
+from arta_core._store import driver
+from arta_core._store.backend import Value
+from arta_core._store.driver import Client, Listing
 from arta_sqlite._driver import SqliteDriver
 from arta_sqlite._format import FIELDS
 from tests.support import ANA, BO, ROOT, channels, speak

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from arta_core import AlreadyRunning, Arta, Origin
 from arta_core._arta import flush
-from arta_core._sharing.driver import Write
+from arta_core._store.driver import Write
 from arta_sqlite import SqliteStore
 from arta_sqlite._driver import _HANDLERS
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from arta_core._model.errors import StoreUnavailable
-from arta_core._sharing.driver import Call
+from arta_core._store.driver import Call
 
 MAX_TASKS_A_ROUND = 256  # More would gain little, and keep the lease waiting longer.
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from arta_core._model.errors import StoreUnavailable
-from arta_core._sharing.backend import current_deadline
+from arta_core._store.backend import current_deadline
 
 MAX_WAITING = 1000  # About what one idle core answers in the time that a question waits.
 _SLOW = 0.5  # Seconds. Once calls take this long, half as many may wait, or most would time out.

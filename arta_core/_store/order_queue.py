@@ -8,7 +8,7 @@ from dataclasses import replace
 from arta_core._live.jobs import OUTCOME_TTL
 from arta_core._model.orders import AnyOrder, Drop, Forget, Leave, Look, Move, Start, Stop
 from arta_core._model.rows import needs_its_process
-from arta_core._sharing.driver import (
+from arta_core._store.driver import (
     MAX_ORDERS,
     Announce,
     Delete,
@@ -19,8 +19,8 @@ from arta_core._sharing.driver import (
     SessionKey,
     Stored,
 )
-from arta_core._sharing.lease import Lease
-from arta_core._sharing.rounds import next_round, together
+from arta_core._store.lease import Lease
+from arta_core._store.rounds import next_round, together
 
 _ORDERS_A_BATCH = 200
 _ROWS_A_READ = 500

@@ -1,6 +1,7 @@
-"""What `attach` returns, and the means to undo it."""
+"""The means to hook into a library, and to undo that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 class Attachment:
@@ -29,3 +30,19 @@ def override(target: object, name: str, replacement: object) -> Callable[[], Non
             del attributes[name]
 
     return restore
+
+
+@contextmanager
+def needs_extra(user: str, extra: str, *modules: str) -> Iterator[None]:
+    """Turn the block's failure to import one of *modules* into the line that mends it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in modules:
+            raise
+        cure = f'{user} needs the "{extra}" extra: pip install "arta-awareness[{extra}]"'
+        raise MissingExtra(cure, name=error.name) from None
+
+
+class MissingExtra(ModuleNotFoundError):
+    pass

@@ -9,7 +9,7 @@ from arta_core._live.entries import Entry
 from arta_core._live.registry import Registry
 from arta_core._live.work import JobRecord
 from arta_core._model.rows import Row
-from arta_core._sharing.driver import JobKey, RowKey, SessionKey
+from arta_core._store.driver import JobKey, RowKey, SessionKey
 
 
 class Outbox:

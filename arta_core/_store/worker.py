@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import Any
 
 from arta_core._live.registry import Registry
-from arta_core._sharing.chores import Chore, steady
-from arta_core._sharing.driver import Client, Driver, StoreTrouble
-from arta_core._sharing.replica import Replica
-from arta_core._sharing.rounds import Rounds, Task
-from arta_core._sharing.waiting import tell_waiters
-from arta_core._sharing.watcher import Watcher
+from arta_core._store.chores import Chore, steady
+from arta_core._store.driver import Client, Driver, StoreTrouble
+from arta_core._store.replica import Replica
+from arta_core._store.rounds import Rounds, Task
+from arta_core._store.waiting import tell_waiters
+from arta_core._store.watcher import Watcher
 
 
 class Worker:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from arta_core._model.errors import StoreUnavailable
-from arta_core._sharing.backend import current_deadline
-from arta_core._sharing.rounds import Task
+from arta_core._store.backend import current_deadline
+from arta_core._store.rounds import Task
 
 T = TypeVar("T")
 

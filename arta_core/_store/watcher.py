@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from arta_core._sharing.driver import Listener, StoreTrouble
-from arta_core._sharing.lease import RETRY_EVERY, Lease
+from arta_core._store.driver import Listener, StoreTrouble
+from arta_core._store.lease import RETRY_EVERY, Lease
 
 # A wait has an end, or a dead connection would go unnoticed. Routers drop those that idle longer.
 _LEASES_A_WAIT, _LONGEST_WAIT = 4, 200

@@ -28,8 +28,8 @@ from arta_core._model.errors import StoreUnavailable
 from arta_core._model.orders import AnyOrder
 from arta_core._model.rows import Contact, JobRow, Row
 from arta_core._model.status import Phase, is_unfinished
-from arta_core._sharing import backend
-from arta_core._sharing.backend import Value
+from arta_core._store import backend
+from arta_core._store.backend import Value
 
 TIMEOUT = 1.0  # Seconds that a driver waits for its store at a stretch; less than a question waits.
 MAX_ORDERS = 10_000  # Kept for other processes to follow, and queued while the store is away.

@@ -7,8 +7,8 @@ from arta_core._live.registry import Registry
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.orders import AnyOrder
 from arta_core._model.rows import Page, Row, Scope
-from arta_core._sharing import backend
-from arta_core._sharing.backend import Backend, Value, group_of
+from arta_core._store import backend
+from arta_core._store.backend import Backend, Value, group_of
 
 
 class MemoryBackend(Backend):

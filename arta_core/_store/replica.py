@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 
 from arta_core._live.registry import Registry
 from arta_core._model.rows import Page, Row, Scope, as_of, needs_its_process
-from arta_core._sharing.chores import Chore
-from arta_core._sharing.driver import (
+from arta_core._store.chores import Chore
+from arta_core._store.driver import (
     Call,
     Client,
     Found,
@@ -21,11 +21,11 @@ from arta_core._sharing.driver import (
     StoreTrouble,
     Tidy,
 )
-from arta_core._sharing.job_keys import JobKeys
-from arta_core._sharing.lease import Lease
-from arta_core._sharing.order_queue import OrderQueue
-from arta_core._sharing.rounds import next_round, together
-from arta_core._sharing.writer import Writer
+from arta_core._store.job_keys import JobKeys
+from arta_core._store.lease import Lease
+from arta_core._store.order_queue import OrderQueue
+from arta_core._store.rounds import next_round, together
+from arta_core._store.writer import Writer
 
 ROWS_AN_ACCOUNT = 1000  # Read for one question. A process keeps about a third of that.
 MAX_SHARED_JOBS = 200  # Of one chat, for one question. An answer shows at most half as many rows.

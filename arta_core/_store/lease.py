@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from arta_core._live.registry import Registry
 from arta_core._model.orders import Look
-from arta_core._sharing.chores import steady
-from arta_core._sharing.driver import TIMEOUT, Release, Renew, Resign
-from arta_core._sharing.job_keys import JobKeys
-from arta_core._sharing.rounds import together
-from arta_core._sharing.writer import Writer
+from arta_core._store.chores import steady
+from arta_core._store.driver import TIMEOUT, Release, Renew, Resign
+from arta_core._store.job_keys import JobKeys
+from arta_core._store.rounds import together
+from arta_core._store.writer import Writer
 
 RENEWALS_A_LEASE = 3  # So that one may be lost.
 RETRY_EVERY = 0.25  # Seconds between attempts while the store is away.

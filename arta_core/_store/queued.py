@@ -1,7 +1,7 @@
 """What all processes agree on about a queued job: whether it runs, or was stopped."""
 
 from arta_core._live.jobs import OUTCOME_TTL
-from arta_core._sharing.backend import Backend, Value
+from arta_core._store.backend import Backend, Value
 
 
 def run_key(job_id: str) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from arta_core._live.jobs import MAX_QUEUED_PER_ACCOUNT
 from arta_core._model.rows import JobRow, Row
 from arta_core._model.status import Phase
-from arta_core._sharing.driver import Delete, Found, Listing, Read, Stored
-from arta_core._sharing.rounds import together
+from arta_core._store.driver import Delete, Found, Listing, Read, Stored
+from arta_core._store.rounds import together
 
 _ACCOUNTS_A_ROUND = 50
 _ROWS_TO_READ = 1000  # Only running, waiting and failed work comes before queued jobs.

@@ -12,10 +12,10 @@ from arta_core._model.errors import StoreUnavailable
 from arta_core._model.orders import AnyOrder
 from arta_core._model.rows import JobRow, Page, Row, Scope, merged
 from arta_core._model.status import Phase, is_live
-from arta_core._sharing import backend
-from arta_core._sharing.admission import Admission
-from arta_core._sharing.backend import Backend, Store, Value, within
-from arta_core._sharing.driver import (
+from arta_core._store import backend
+from arta_core._store.admission import Admission
+from arta_core._store.backend import Backend, Store, Value, within
+from arta_core._store.driver import (
     Client,
     Driver,
     Get,
@@ -27,10 +27,10 @@ from arta_core._sharing.driver import (
     Swap,
     other_listings,
 )
-from arta_core._sharing.lifetime import FLUSH_WAIT, Lifetime
-from arta_core._sharing.replica import Replica
-from arta_core._sharing.rounds import Task
-from arta_core._sharing.waiting import outcome_of
+from arta_core._store.lifetime import FLUSH_WAIT, Lifetime
+from arta_core._store.replica import Replica
+from arta_core._store.rounds import Task
+from arta_core._store.waiting import outcome_of
 
 _KEYS_A_HANDLE = 8  # Handles are short, so a dead process's work could have the same one.
 

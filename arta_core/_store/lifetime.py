@@ -12,9 +12,9 @@ from functools import cache
 
 from arta_core._live.registry import Registry
 from arta_core._model.errors import StoreUnavailable
-from arta_core._sharing.driver import Client, Driver
-from arta_core._sharing.rounds import Task
-from arta_core._sharing.worker import Worker
+from arta_core._store.driver import Client, Driver
+from arta_core._store.rounds import Task
+from arta_core._store.worker import Worker
 
 FLUSH_WAIT = 1.9  # Seconds that an exit waits for the last writes; 2 is promised.
 

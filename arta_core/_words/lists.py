@@ -1,15 +1,56 @@
-"""How single turns and jobs are named, in the replies and buttons that act on them."""
+"""Lists of work that fit a platform's limit, and the names in them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from arta_core._model.platform import Platform
 from arta_core._model.rows import UNLABELLED, Row
-from arta_core._words.fitting import Frame, Line
-from arta_core._words.names import label_in
-from arta_core._words.places import Places
-from arta_core._words.reader import Reader
+from arta_core._words.language import Language, Reader
+from arta_core._words.names import Places, label_in
 from arta_core._words.text import clip, units
+
+
+class Line(NamedTuple):
+    text: str
+    heading: str = ""
+
+
+class Frame(NamedTuple):
+    """What stands around a list, and the order of its headings."""
+
+    language: Language
+    head: str = ""
+    tail: str = ""
+    headings: Sequence[str] = ("",)
+
+    def around(self, lines: Sequence[Line], left_out: int = 0) -> str:
+        parts = [self.head]
+        for heading in self.headings:
+            if under := [line.text for line in lines if line.heading == heading]:
+                parts += [heading, *under]
+        return "\n".join(filter(None, [*parts, self._more(left_out), self.tail]))
+
+    def fit(self, lines: Iterable[Line], total: int, limit: int) -> str:
+        """Return the first *lines* that fit, of *total*. The rest are never asked for."""
+        kept: list[Line] = []
+        used, headings = _size(self.head) + _size(self.tail), set[str]()
+        for line in lines:
+            used += _size(line.text) + (0 if line.heading in headings else _size(line.heading))
+            if used + _size(self._more(total - len(kept) - 1)) - 1 > limit:
+                break
+            kept.append(line)
+            headings.add(line.heading)
+        return self.around(kept, total - len(kept))
+
+    def _more(self, left_out: int) -> str:
+        return self.language.say("list.more", count=left_out) if left_out else ""
+
+
+def _size(line: str) -> int:
+    """Return the room that *line* takes with its line break. An empty one is not written."""
+    return units(line) + 1 if line else 0
+
 
 BULLET = "• "
 

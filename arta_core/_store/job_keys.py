@@ -3,7 +3,7 @@
 import math
 import threading
 
-from arta_core._sharing.driver import Claim, Release
+from arta_core._store.driver import Claim, Release
 
 
 class JobKeys:

@@ -7,11 +7,11 @@ from arta_core._live.jobs import OUTCOME_TTL
 from arta_core._live.registry import Registry
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.rows import Row, SessionRow
-from arta_core._sharing.chores import steady
-from arta_core._sharing.driver import Client, Listing, Read, RowKey, Write, key_of
-from arta_core._sharing.outbox import Outbox
-from arta_core._sharing.queue_cap import QueueCap
-from arta_core._sharing.rounds import together
+from arta_core._store.chores import steady
+from arta_core._store.driver import Client, Listing, Read, RowKey, Write, key_of
+from arta_core._store.outbox import Outbox
+from arta_core._store.queue_cap import QueueCap
+from arta_core._store.rounds import together
 
 DELAY = 0.05  # Seconds from a change to its write, so that a short turn is written once.
 MAX_KEEP = 30 * 24 * 3600  # Every row expires in the store. Those that must not are rewritten.
