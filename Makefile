@@ -32,8 +32,8 @@ format: .venv/dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-matrix:
-	$(PYTHON) tests/matrix.py
+matrix: | $(BIN)/uv
+	$(BIN)/python tests/matrix.py $(ONLY)
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ONLY)

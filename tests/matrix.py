@@ -1,32 +1,26 @@
-"""`make matrix`: the adapter tests on the oldest and newest libraries and the newest Python."""
+"""`make matrix`: tests in the environments that tests/environments/*.toml describe.
+
+Each table there is one environment:
+
+    install      what to install beside ARTA and pytest
+    tests        pytest's arguments
+    python       "newest" for the newest Python present; else the one that runs this
+    from_python  the oldest Python that it works on, like "3.12"; it is skipped below that
+    until_python the newest one, likewise
+
+Arguments choose environments by the start of their names, like `telegram` or `telegram.oldest`.
+"""
 
 import os
 import subprocess
 import sys
+import time
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-ADAPTER_TESTS = ["tests/adapters", "tests/llm", "tests/slack"]
-LIBRARIES = ["python-telegram-bot", "discord.py", "slack-bolt", "openai", "anthropic"]
-
-# These SDKs pass httpx an argument that it dropped in 0.28.
-OLDEST_SDKS = ["openai==1.12.0", "anthropic==0.18.1", "httpx<0.28"]
-SHARED_FLOORS = ["discord.py==2.3.2", "slack-bolt==1.18.0", *OLDEST_SDKS]
-FLOORS = ["python-telegram-bot==20.8", *SHARED_FLOORS]
-# On Python 3.13, python-telegram-bot 20.8 cannot build an Application, and discord.py 2.3 imports a
-# module that is gone.
-FLOORS_FROM_3_13 = ["python-telegram-bot==21.4", "audioop-lts", *SHARED_FLOORS]
-# Between the ends, the SDKs have their stream helpers and still use httpx, not httpx2.
-MIDDLE_SDKS = ["openai==1.109.1", "anthropic==0.69.0"]
-NEWEST = ["--upgrade"]
-# For the examples in docs/integrations.md.
-FRAMEWORKS = ["--upgrade", "langchain", "langchain-openai", "openai-agents", "pydantic-ai-slim"]
-
-PRINT_VERSIONS = """
-import sys
-from importlib.metadata import version
-print(", ".join(f"{name} {version(name)}" for name in sys.argv[1:]))
-"""
+UV = Path(sys.executable).with_name("uv")
+PYTEST = ["pytest", "pytest-asyncio", "pytest-mock", "pytest-timeout", "pytest-xdist"]
 
 
 def version_of(python):
@@ -46,31 +40,37 @@ def newest_python():
     return max(found, key=lambda python: version_of(python) or ())
 
 
-def passes(python, name, libraries, paths=ADAPTER_TESTS):
-    version = "{}.{}".format(*version_of(python))
-    if libraries is FLOORS and version_of(python) >= (3, 13):
-        libraries = FLOORS_FROM_3_13
-    home = ROOT / ".venvs" / f"{name}-{version}"
+def environments():
+    for path in sorted((ROOT / "tests/environments").glob("*.toml")):
+        for name, table in tomllib.loads(path.read_text()).items():
+            yield f"{path.stem}.{name}", table
+
+
+def outcome(name, table):
+    python = newest_python() if table.get("python") == "newest" else sys.executable
+    version = version_of(python)
+    bounds = (table.get("from_python", "3.0"), table.get("until_python", "3.99"))
+    least, most = (tuple(map(int, bound.split("."))) for bound in bounds)
+    if not least <= version <= most:
+        return "skipped on Python {}.{}".format(*version)
+    print("==", name, "on Python {}.{}".format(*version), flush=True)
+    home = ROOT / ".venvs" / name
     inside = home / "bin/python"
-    print(f"== Python {version}, {name} libraries", flush=True)
-    install = [inside, "-m", "pip", "install", "--quiet", *libraries, *LIBRARIES]
     steps = [
-        [python, "-m", "venv", home],
-        [*install, "-e", ".[telegram,discord,redis,test]"],
-        [inside, "-c", PRINT_VERSIONS, *LIBRARIES],
-        [inside, "-m", "pytest", "-q", "--numprocesses", "3", *paths],
+        [UV, "venv", "--quiet", "--clear", "--python", python, home],
+        [UV, "pip", "install", "--python", inside, "-e", ".", *PYTEST, *table["install"]],
+        [inside, "-m", "pytest", "-q", "--numprocesses", os.environ.get("WORKERS", "3")],
     ]
-    return all(subprocess.run(step, cwd=ROOT).returncode == 0 for step in steps)
+    steps[-1] += table["tests"]
+    passed = all(subprocess.run(step, cwd=ROOT).returncode == 0 for step in steps)
+    return "passed" if passed else "FAILED"
 
 
 if __name__ == "__main__":
-    runs = [
-        (sys.executable, "oldest", FLOORS),
-        (sys.executable, "middle", MIDDLE_SDKS, ["tests/llm"]),
-        (sys.executable, "newest", NEWEST),
-        (sys.executable, "framework", FRAMEWORKS, ["tests/docs/test_integrations.py"]),
-    ]
-    if version_of(newest := newest_python()) > version_of(sys.executable):
-        runs.append((newest, "newest", NEWEST))
-    results = [passes(*run) for run in runs]
-    sys.exit(0 if all(results) else 1)
+    wanted, lines = tuple(sys.argv[1:]) or ("",), []
+    for name, table in environments():
+        if name.startswith(wanted):
+            began = time.monotonic()
+            lines.append(f"{name}: {outcome(name, table)}, in {time.monotonic() - began:.0f} s")
+    print(*lines or ["no environment has such a name"], sep="\n")
+    sys.exit(not lines or any("FAILED" in line for line in lines))

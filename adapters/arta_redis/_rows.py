@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from arta_core._model import status
-from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRef, needs_its_process
+from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRow, needs_its_process
 from arta_core._model.status import URGENCY, Phase
 from arta_core._store.driver import is_slight, key_of, other_listings
 from arta_redis._format import LATEST, dumps, index_name, key_name, micros
@@ -55,8 +55,8 @@ def _maybe_time(value: Any) -> int | None:
     return None if value is None else _time(value)
 
 
-def _turns(value: Any) -> tuple[TurnRef, ...]:
-    return tuple(TurnRef(_text(t[0]), _text(t[1]), _flag(t[2]), _maybe_text(t[3])) for t in value)
+def _turns(value: Any) -> tuple[TurnRow, ...]:
+    return tuple(TurnRow(_text(t[0]), _text(t[1]), _flag(t[2]), _maybe_text(t[3])) for t in value)
 
 
 # Each field, with what reads it or raises. Those of a line are in their order.

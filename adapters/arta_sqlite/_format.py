@@ -12,7 +12,7 @@ from types import NoneType
 from typing import Any, NamedTuple
 
 from arta_core._model.orders import AnyOrder, Drop, Forget, Leave, Look, Move, Start, Stop
-from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRef
+from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRow
 from arta_core._model.status import Phase
 from arta_core._store.driver import JobKey, Listing, RowKey
 
@@ -66,7 +66,7 @@ _TEXTS = _Kind(lambda texts, offset: tuple(_TEXT.read(text, offset) for text in 
 _TIME = _Kind(_read_time, lambda time, offset: min(max(time + offset, 0), _LATEST))
 _MAYBE_TIME, _MAYBE_NUMBER = _maybe(_TIME), _maybe(_Kind(_read_number))
 _TURNS = _Kind(
-    lambda turns, offset: tuple(_read(TurnRef, turn, offset) for turn in turns),
+    lambda turns, offset: tuple(_read(TurnRow, turn, offset) for turn in turns),
     lambda turns, offset: [_written(turn, offset) for turn in turns],
 )
 
@@ -102,7 +102,7 @@ FIELDS: dict[type, dict[str, _Kind]] = {
         "job": _MAYBE_TEXT,
         "turns": _TURNS,
     },
-    TurnRef: {"handle": _TEXT, "task": _TEXT, "stoppable": _FLAG, "job": _MAYBE_TEXT},
+    TurnRow: {"handle": _TEXT, "task": _TEXT, "stoppable": _FLAG, "job": _MAYBE_TEXT},
     JobRow: {
         **_WORK,
         "channel": _MAYBE_TEXT,

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Generic
+from typing import Any, Generic
 
 from arta_core._adapting.blocking import result_of
 from arta_core._adapting.gates import Gates
@@ -16,7 +16,7 @@ from arta_core._live import work
 from arta_core._live.steps import StepBlock
 from arta_core._model import checks
 from arta_core._model.errors import Faults
-from arta_core._model.hooks import Attachment, needs_extra, override
+from arta_core._model.hooks import Attachment, BoundedMap, needs_extra, override, require, subclass
 from arta_core._model.orders import Drop, Move
 from arta_core._model.origin import Origin, check_origin
 from arta_core._model.platform import Event, Platform, Reply
@@ -30,6 +30,8 @@ class Adapter(Generic[Event]):
     """
 
     needs_extra = staticmethod(needs_extra)
+    require = staticmethod(require)
+    BoundedMap = BoundedMap
 
     def __init__(
         self,
@@ -80,6 +82,10 @@ class Adapter(Generic[Event]):
         If someone has wrapped *replacement* by then, it stays, so it must heed `attached`.
         """
         self.on_detach(override(target, name, replacement))
+
+    def subclass(self, target: object, hooked: type[Any]) -> None:
+        """Do as `override` for an object with slots: give it a subclass of its class."""
+        self.on_detach(subclass(target, hooked))
 
     def contained(self, step: str) -> AbstractContextManager[None, bool]:
         """Keep a fault in the block from the host. *step* is a fixed phrase, like "read a name"."""

@@ -10,7 +10,7 @@ from arta_core._live.turns import rest_after
 from arta_core._live.work import JobRecord, Turn
 from arta_core._model import status
 from arta_core._model.origin import UNKNOWN
-from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRef
+from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRow
 from arta_core._model.status import Phase
 
 MAX_TURNS_LISTED = 8  # Of one session, so that a flood of messages cannot grow its row.
@@ -154,8 +154,8 @@ class RowMaker:
         )
 
 
-def _reference(turn: Turn) -> TurnRef:
-    return TurnRef(turn.handle, turn.task or "", turn.can_stop(), _job_in(turn))
+def _reference(turn: Turn) -> TurnRow:
+    return TurnRow(turn.handle, turn.task or "", turn.can_stop(), _job_in(turn))
 
 
 def _job_in(turn: Turn) -> str | None:

@@ -104,4 +104,34 @@ class Look(Order):
     name: str
 
 
-AnyOrder: TypeAlias = Leave | Drop | Forget | Move | Stop | Start | Look
+@dataclass(frozen=True)
+class Requested(Order):
+    """There are new requests for notices, under these names. The bots that owe them read them."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Withdrawn(Order):
+    """The requests with these names are over, so nobody stores them again."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Link(Order):
+    """This account has been linked, so no earlier Unlink of it holds."""
+
+    account: str
+
+
+@dataclass(frozen=True)
+class Unlink(Order):
+    """This account has left its link. If the store loses that, whoever knows does it again."""
+
+    account: str
+
+
+AnyOrder: TypeAlias = (
+    Leave | Drop | Forget | Move | Stop | Start | Look | Requested | Withdrawn | Link | Unlink
+)

@@ -43,6 +43,9 @@ class Platform(ABC, Generic[Event]):
     control_flow: tuple[type[BaseException], ...] = ()
     """Exceptions that the library uses to end a handler, and that are no failure."""
 
+    loggers: tuple[str, ...] = ()
+    """The library's loggers, like "telegram". What they log is not an error of the host's."""
+
     # Events
 
     @abstractmethod

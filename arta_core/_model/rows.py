@@ -3,12 +3,12 @@
 Their times are readings of this process's clock; the store translates at its edge.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from arta_core._model import status
+from arta_core._model import status as statuses
 from arta_core._model.status import Phase
 
 UNLABELLED = "activity"  # The task of a session whose turns have given none.
@@ -23,13 +23,25 @@ class Contact(StrEnum):
     ONLY_ASKED = "only asked"  # Nothing but ARTA's own command.
 
 
-class TurnRef(NamedTuple):
-    """One unfinished turn of a session, as far as stopping it or asking for a notice needs."""
+class TurnRow(NamedTuple):
+    """One turn of a session. The fields after *job* mean what they do in the session's row."""
 
     handle: str
     task: str
     stoppable: bool
-    job: str | None  # The id of a job that runs in it.
+    job: str | None  # The id of the job that it runs, or ran last.
+    last: float | None = None  # None in format 1, which has none of the fields from here on.
+    status: str = statuses.ACTIVE
+    phase: Phase = Phase.RUNNING
+    since: float | None = None
+    stalls: float | None = None
+    step: str | None = None
+    error: str | None = None
+    inferred: bool = False
+    stopped: bool = False
+    cut_short: bool = False
+    erred: bool = False
+    answered: float | None = None
 
 
 class SessionRow(NamedTuple):
@@ -58,12 +70,44 @@ class SessionRow(NamedTuple):
     answered: float | None = None  # When its last handled turn last wrote to this chat.
     contact: Contact = Contact.HANDLED
     job: str | None = None  # The id of the job that its turn runs, or ran last.
-    turns: tuple[TurnRef, ...] = ()  # The newest few.
+    turns: tuple[TurnRow, ...] = ()  # The newest few that are unfinished, from the newest.
+    ended: tuple[TurnRow, ...] = ()  # How its last few turns that had a handle have ended.
+    cut_short: bool = False  # Its last turn was cancelled, and not by a stop.
+    erred: bool = False  # Its last turn logged an error, or its last send was refused.
+    unhandled: bool = False  # None of the host's handlers has taken an event of it.
+
+    # As one piece of work, like a job: these go by its newest unfinished turn.
+
+    @property
+    def label(self) -> str:
+        return self.task
+
+    @property
+    def handle(self) -> str | None:
+        return self.turns[0].handle if self.turns else None
+
+    @property
+    def stoppable(self) -> bool:
+        return bool(self.turns) and self.turns[0].stoppable
+
+    def showing(self, turn: TurnRow) -> "SessionRow":
+        """Return the row that it would have if *turn* were its only one."""
+        names = ("task", "job") if turn.last is None else _OF_BOTH
+        fields = {name: getattr(turn, name) for name in names}
+        return self._replace(turns=(turn,), ended=(), contact=Contact.HANDLED, **fields)
 
     def interrupted(self) -> "SessionRow":
-        return self._replace(
-            status=status.INTERRUPTED, phase=Phase.FAILED, since=None, stalls=None, turns=()
-        )
+        lost = (turn._replace(**_INTERRUPTED, last=turn.last or self.last) for turn in self.turns)
+        return self._replace(**_INTERRUPTED, turns=(), ended=(*lost, *self.ended))
+
+
+_OF_BOTH = [name for name in TurnRow._fields if name in SessionRow._fields]
+_INTERRUPTED: dict[str, Any] = {
+    "status": statuses.INTERRUPTED,
+    "phase": Phase.FAILED,
+    "since": None,
+    "stalls": None,
+}
 
 
 class JobRow(NamedTuple):
@@ -100,31 +144,49 @@ class JobRow(NamedTuple):
     finishes_known_until: float | None = None  # Without new progress, that is a guess after this.
 
     def interrupted(self) -> "JobRow":
-        return self._replace(
-            status=status.INTERRUPTED, phase=Phase.FAILED, since=None, stalls=None, finishes=None
-        )
+        return self._replace(**_INTERRUPTED, finishes=None)
 
 
 Row: TypeAlias = SessionRow | JobRow
 
 
+def work_in(rows: Iterable[Row]) -> list[Row]:
+    """Return a row for each unfinished turn and job that has a handle."""
+    work: list[Row] = []
+    for row in rows:
+        if isinstance(row, SessionRow):
+            work += map(row.showing, row.turns)
+        elif row.handle and statuses.is_unfinished(row.phase):
+            work.append(row)
+    return work
+
+
+def said_once(work: Sequence[Row]) -> list[Row]:
+    """Leave out each turn that runs a job which is among *work* itself."""
+    job_ids = {row.id for row in work if isinstance(row, JobRow)}
+    return [row for row in work if isinstance(row, JobRow) or row.job not in job_ids]
+
+
 def needs_its_process(row: Row) -> bool:
     """Tell whether *row* is interrupted if its process dies. A queued job is in a host's queue."""
     if isinstance(row, JobRow):
-        return status.is_live(row.phase)
-    return status.is_unfinished(row.phase)
+        return statuses.is_live(row.phase)
+    return statuses.is_unfinished(row.phase)
 
 
 def as_of(row: Row, now: float, *, writer_alive: bool) -> Row | None:
     """Return what a stored row means now, or None if it has expired."""
     if row.expires is not None and now >= row.expires and not (row.held and writer_alive):
         return None
-    if not status.is_unfinished(row.phase):
+    if not statuses.is_unfinished(row.phase):
         return row
     if needs_its_process(row) and not writer_alive:
         return row.interrupted()
     due = row.due if isinstance(row, JobRow) and row.phase is Phase.QUEUED else None
-    return row._replace(status=status.as_of(row.status, now, row.stalls, due))
+    if isinstance(row, SessionRow):
+        turns = (t._replace(status=statuses.as_of(t.status, now, t.stalls)) for t in row.turns)
+        row = row._replace(turns=tuple(turns))
+    return row._replace(status=statuses.as_of(row.status, now, row.stalls, due))
 
 
 def merged(rows: Iterable[Row]) -> list[Row]:
@@ -135,13 +197,13 @@ def merged(rows: Iterable[Row]) -> list[Row]:
         shown = best.setdefault(key, row)
         if shown is not row and isinstance(shown, SessionRow) and isinstance(row, SessionRow):
             best[key] = _combined(shown, row)
-    return sorted(best.values(), key=status.rank, reverse=True)
+    return sorted(best.values(), key=statuses.rank, reverse=True)
 
 
 def _precedence(row: Row) -> tuple[bool, bool, float]:
     # A session's queued turn is its latest news. A job's queueing is its earliest.
     is_news = (row.phase is Phase.QUEUED) == isinstance(row, SessionRow)
-    return status.is_live(row.phase), is_news, row.last
+    return statuses.is_live(row.phase), is_news, row.last
 
 
 def _combined(newer: SessionRow, older: SessionRow) -> SessionRow:
@@ -150,7 +212,12 @@ def _combined(newer: SessionRow, older: SessionRow) -> SessionRow:
         if keeps_its_place or newer.contact is Contact.ONLY_ASKED:
             return older
     task = older.task if newer.task == UNLABELLED else newer.task  # No task keeps the label.
-    return newer._replace(task=task, turns=newer.turns + older.turns)
+    return newer._replace(
+        task=task,
+        turns=newer.turns + older.turns,
+        ended=newer.ended + older.ended,
+        unhandled=newer.unhandled and older.unhandled,
+    )
 
 
 class Scope(NamedTuple):

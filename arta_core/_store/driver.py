@@ -157,6 +157,11 @@ class LeaseLeft(Call[float | None]):
 
 
 @dataclass(frozen=True, slots=True)
+class LeaseNumber(Call[int | None]):
+    """Return the number of this process's lease, as `Renewed.previous` would, without a write."""
+
+
+@dataclass(frozen=True, slots=True)
 class Announce(Call[None]):
     """Add orders to the log, which holds the last MAX_ORDERS.
 

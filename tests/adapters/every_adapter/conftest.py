@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.slack.gate import Gate
+from tests.adapters.slack.gate import Gate
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def discord_driver(request):
 async def new_slack_driver(stack):
     pytest.importorskip("slack_bolt")
     from tests.adapters.every_adapter.slack_driver import SlackDriver
-    from tests.slack.host import SlackHost
-    from tests.slack.server import SlackServer
+    from tests.adapters.slack.host import SlackHost
+    from tests.adapters.slack.server import SlackServer
 
     server = stack.enter_context(SlackServer())
     hosts = {is_async: SlackHost(server, is_async) for is_async in (False, True)}

@@ -3,9 +3,9 @@ from typing import NamedTuple
 
 import arta_slack
 from tests.adapters.every_adapter.driver import ANA, BO, DIRECT, GROUP, Driver
-from tests.slack import bodies
-from tests.slack.host import Shown, done
-from tests.slack.server import Call
+from tests.adapters.slack import bodies
+from tests.adapters.slack.host import Shown, done
+from tests.adapters.slack.server import Call
 from tests.support import eventually
 
 PEOPLE = {ANA: bodies.ANA, BO: bodies.BO}

@@ -3,7 +3,7 @@
 import pytest
 
 from arta_core._model.orders import Look, Start, Stop
-from arta_core._model.rows import Contact, JobRow, SessionRow, TurnRef
+from arta_core._model.rows import Contact, JobRow, SessionRow, TurnRow
 from arta_core._model.status import Phase
 from arta_core._store.driver import Client, Delete, Listing, Read, Write, key_of
 from arta_redis._driver import RedisDriver
@@ -39,7 +39,7 @@ SESSION = SessionRow(
     error="KeyError",
     contact=Contact.OVERHEARD,
     job="j",
-    turns=(TurnRef("H1", "photo", True, "j"),),
+    turns=(TurnRow("H1", "photo", True, "j"),),
 )
 JOB = JobRow(
     **COMMON,

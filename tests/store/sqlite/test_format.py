@@ -14,7 +14,7 @@ from typing import get_args
 import pytest
 
 from arta_core._model.orders import AnyOrder, Drop, Forget, Leave, Look, Move, Start, Stop
-from arta_core._model.rows import Contact, JobRow, SessionRow, TurnRef
+from arta_core._model.rows import Contact, JobRow, SessionRow, TurnRow
 from arta_core._model.status import Phase
 from arta_core._store import driver
 from arta_core._store.backend import Value
@@ -55,7 +55,7 @@ SESSION = SessionRow(
     answered=960.0,
     job="j1",
     contact=Contact.OVERHEARD,
-    turns=(TurnRef("T1", "photo", True, "j1"),),
+    turns=(TurnRow("T1", "photo", True, "j1"),),
 )
 JOB = JobRow(
     **COMMON | {"last": 995.0, "stalls": 1295.0},
@@ -148,7 +148,7 @@ def test_the_golden_file_reads_as_what_was_written(run, store):
     assert (claimed, texts, group) == (False, ['["telegram:10"]', "text"], {"group/1": "text"})
 
 
-@pytest.mark.parametrize("kind", [SessionRow, JobRow, TurnRef, *get_args(AnyOrder)])
+@pytest.mark.parametrize("kind", [SessionRow, JobRow, TurnRow, *get_args(AnyOrder)])
 def test_every_field_is_stored_and_documented(kind):
     names = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
     assert set(FIELDS[kind]) == set(names)

@@ -13,9 +13,9 @@ from slack_sdk import WebClient
 import arta_slack
 from arta_core import Arta
 from tests import faults
-from tests.slack import bodies
-from tests.slack.bodies import OPS, command, mention, message
-from tests.slack.host import done
+from tests.adapters.slack import bodies
+from tests.adapters.slack.bodies import OPS, command, mention, message
+from tests.adapters.slack.host import done
 from tests.support import MARKER, eventually, statuses
 
 

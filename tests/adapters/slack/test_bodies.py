@@ -5,7 +5,7 @@ import pytest
 from arta_core._words.language import english
 from arta_slack import is_addressed, origin_of
 from arta_slack._bodies import label_of
-from tests.slack.bodies import (
+from tests.adapters.slack.bodies import (
     ANA,
     ANAS_DM,
     BOT,

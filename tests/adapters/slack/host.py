@@ -16,9 +16,9 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.web.async_client import AsyncWebClient
 
 import arta_slack
-from tests.slack import bodies
-from tests.slack.gate import Gate
-from tests.slack.server import keeps_slacks_limits
+from tests.adapters.slack import bodies
+from tests.adapters.slack.gate import Gate
+from tests.adapters.slack.server import keeps_slacks_limits
 from tests.support import eventually
 
 SECRET, TOKEN = "signing-secret", "xoxb-test"

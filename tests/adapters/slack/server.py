@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from tests.slack.bodies import BOT, TEAM
+from tests.adapters.slack.bodies import BOT, TEAM
 
 
 class Call(NamedTuple):

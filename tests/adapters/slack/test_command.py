@@ -10,10 +10,10 @@ from slack_bolt import BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 
 from arta_core import Origin
+from tests.adapters.slack import bodies
+from tests.adapters.slack.bodies import ANA, BO, GENERAL, OPS, command
+from tests.adapters.slack.host import Shown, done
 from tests.docs.blocks import run
-from tests.slack import bodies
-from tests.slack.bodies import ANA, BO, GENERAL, OPS, command
-from tests.slack.host import Shown, done
 from tests.support import ANA as ANA_ON_TELEGRAM
 from tests.support import HOSTILE, code_in, eventually, speak
 

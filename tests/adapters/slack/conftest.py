@@ -2,8 +2,8 @@ import pytest
 
 pytest.importorskip("slack_bolt")
 
-from tests.slack.host import SlackHost
-from tests.slack.server import SlackServer
+from tests.adapters.slack.host import SlackHost
+from tests.adapters.slack.server import SlackServer
 
 
 @pytest.fixture

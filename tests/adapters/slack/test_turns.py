@@ -5,9 +5,9 @@ import functools
 
 import pytest
 
-from tests.slack import bodies
-from tests.slack.bodies import ANA, ANAS_DM, BO, OPS, command, mention, message
-from tests.slack.host import done
+from tests.adapters.slack import bodies
+from tests.adapters.slack.bodies import ANA, ANAS_DM, BO, OPS, command, mention, message
+from tests.adapters.slack.host import done
 from tests.support import eventually, statuses, tasks
 
 only_async = pytest.mark.parametrize("kind", ["AsyncApp"])

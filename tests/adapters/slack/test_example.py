@@ -4,8 +4,8 @@ import asyncio
 import json
 
 from arta_slack._departures import _FOR_EVERYONE
-from tests.slack import bodies
-from tests.slack.host import Shown
+from tests.adapters.slack import bodies
+from tests.adapters.slack.host import Shown
 from tests.support import ROOT
 
 # The example as it is, with the loopback server as every client's address, whatever it is given.
