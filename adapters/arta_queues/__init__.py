@@ -1,0 +1,1 @@
+"""ARTA for task queues and timers: a named task is a job of the person who sent it."""
