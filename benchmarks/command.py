@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from arta_bot._finding import Filter
 from arta_bot._ps import show
 from arta_bot._settings import Settings
+from arta_core._operator import Filter
 from benchmarks.measuring import Figure, Trial, fill, interleaved
 from benchmarks.sqlite import _drain
 from tests.redis_server import RedisServer

@@ -21,10 +21,9 @@ from aiohttp.test_utils import TestServer
 from pydantic import SecretStr
 
 from arta_bot._demo._stage import settings_for
-from arta_bot._finding import Filter, find
 from arta_bot._service import serve
 from arta_bot._stand_ins import DROP, HANG_UP
-from arta_core._arta import flush
+from arta_core._operator import Filter, find, flush
 from tests.llm.server import WIRES
 from tests.support import Pause, eventually
 

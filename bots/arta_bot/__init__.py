@@ -5,7 +5,7 @@ import signal
 import sys
 from types import FrameType
 
-from arta_core._model.hooks import MissingExtra, needs_extra
+from arta_core._operator import MissingExtra, needs_extra
 
 __all__ = ["main"]
 

@@ -1,19 +1,21 @@
 """The command line. Commands import their work late, so that each needs only its own extras."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
-from arta_bot import _logs, _ps, _session, _stop
+from arta_bot import _ps, _session
 from arta_bot._errors import BadSetting, Failure, warn
-from arta_bot._finding import Filter
-from arta_bot._settings import Settings, accounts_in, load_settings
+from arta_bot._settings import RedisSetting, Settings, accounts_in, load_settings
 from arta_core import Origin, StoreUnavailable
+from arta_core._operator import Filter
 
 app = typer.Typer(
     help="A chat bot that knows what it is doing in its other chats.",
@@ -32,6 +34,24 @@ EnvFile = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+# Below WARNING these log request URLs, which hold tokens, and whole messages and prompts.
+_LIBRARIES = (
+    "aiohttp",
+    "anthropic",
+    "apscheduler",
+    "asyncio",
+    "discord",
+    "httpcore",
+    "httpcore2",
+    "httpx",
+    "httpx2",
+    "openai",
+    "redis",
+    "telegram",
+)
+_STORES = ("arta_redis", "arta_sqlite")
+_SHORTEST_SECRET = 4  # Anything shorter is no secret, and would blank out parts of words.
+
 
 @contextmanager
 def _reporting() -> Iterator[None]:
@@ -47,7 +67,7 @@ def _reporting() -> Iterator[None]:
 def _settings(env_file: Path | None, *, lasting: bool = False) -> Iterator[Settings]:
     with _reporting():
         settings = load_settings(env_file)
-        _logs.configure(settings, lasting=lasting)
+        _configure_logging(settings, lasting=lasting)
         if settings.arta_redis_url and settings.arta_store:
             warn("ARTA_REDIS_URL and ARTA_STORE are both set, so ARTA_STORE is ignored")
         try:
@@ -94,7 +114,7 @@ def run(env_file: EnvFile = None) -> None:
 @app.command()
 def check(env_file: EnvFile = None) -> None:
     """Check the settings, tokens and store without starting, and say what to mend."""
-    from arta_bot._check import check_all
+    from arta_bot._service import check_all
 
     with _settings(env_file) as settings:
         raise typer.Exit(asyncio.run(check_all(settings)))
@@ -146,7 +166,7 @@ def stop(
 ) -> None:
     """Stop a job or an answer in progress, in any process on the shared store."""
     with _settings(env_file) as settings:
-        asyncio.run(_stop.stop(settings, job_id))
+        asyncio.run(_ps.stop(settings, job_id))
 
 
 @session.command("set")
@@ -176,3 +196,38 @@ def elsewhere(
     """Print what is going on in other chats."""
     with _settings(env_file) as settings:
         asyncio.run(_session.elsewhere(settings, private=private, as_json=as_json))
+
+
+class _Redacting(logging.Formatter):
+    def __init__(self, secrets: set[str]) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%d %H:%M:%S")
+        forms = {form for secret in secrets for form in (secret, quote(secret, safe=""))}
+        self._secrets = sorted((s for s in forms if len(s) >= _SHORTEST_SECRET), key=len)[::-1]
+
+    def format(self, record: logging.LogRecord) -> str:
+        if record.exc_info and record.name.partition(".")[0] in _LIBRARIES:
+            kind = type(record.exc_info[1]).__name__
+            first_line = record.getMessage().partition("\n")[0]  # asyncio quotes errors below it.
+            brief = {"msg": f"{first_line} ({kind})", "args": None}
+            record = logging.makeLogRecord(
+                vars(record) | brief | {"exc_info": None, "exc_text": None}
+            )
+        text = super().format(record)
+        for secret in self._secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+
+def _configure_logging(settings: Settings, *, lasting: bool) -> None:
+    """Log to standard error. A command that is not *lasting* reports a lost store itself."""
+    tokens = (settings.telegram_bot_token, settings.discord_bot_token)
+    secrets = {token.get_secret_value() for token in tokens if token is not None}
+    if isinstance(settings.store, RedisSetting):
+        secrets.add(settings.store.url)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Redacting(secrets))
+    logging.basicConfig(level=settings.arta_log_level, handlers=[handler], force=True)
+    for library in _LIBRARIES:
+        logging.getLogger(library).setLevel(max(logging.WARNING, logging.getLogger().level))
+    for store in _STORES:
+        logging.getLogger(store).disabled = not lasting

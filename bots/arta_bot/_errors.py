@@ -4,8 +4,7 @@ import sys
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from arta_core._model.hooks import MissingExtra
-from arta_core._words.text import one_line
+from arta_core._operator import MissingExtra, one_line
 
 T = TypeVar("T")
 

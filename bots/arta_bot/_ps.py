@@ -1,4 +1,4 @@
-"""`arta ps`: the operator's view of the shared store."""
+"""`arta ps` and `arta stop`: an operator sees and stops anyone's work in the shared store."""
 
 import asyncio
 import json
@@ -10,32 +10,39 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from arta_bot._finding import Filter, Found, find
+from arta_bot._errors import BadSetting, Failure
 from arta_bot._settings import Settings
-from arta_core import Arta
-from arta_core._model import status
-from arta_core._words.report import Report
-from arta_core._words.table import Cells, cells_of
-from arta_core._words.text import one_line
-from arta_core._words.view import view_of
+from arta_core import Arta, _operator
+from arta_core._operator import SHORT_ID, Cells, Ending, Filter, Found, one_line
 
-SHORT_ID = 8  # A terminal has room for only the start of a job's id.
+_PATIENCE = 5.0  # Seconds to wait for stopped work to end.
 _REFRESH = 1.0
 _UNWRAPPED = 2000  # Columns, for a pipe: one row must stay on one line there.
 _BAR_CELLS = 10
 _COLOURS = {
-    status.ACTIVE: "green",
-    status.RUNNING: "green",
-    status.QUEUED: "cyan",
-    status.SCHEDULED: "cyan",
-    status.WAITING: "yellow",
-    status.STOPPING: "yellow",
-    status.STALLED: "bold red",
-    status.FAILED: "red",
-    status.INTERRUPTED: "red",
-    status.IDLE: "dim",
-    status.DONE: "dim",
-    status.CANCELLED: "dim",
+    "active": "green",
+    "running": "green",
+    "queued": "cyan",
+    "scheduled": "cyan",
+    "waiting": "yellow",
+    "stopping": "yellow",
+    "stalled": "bold red",
+    "failed": "red",
+    "interrupted": "red",
+    "idle": "dim",
+    "done": "dim",
+    "cancelled": "dim",
+}
+_STOPPED = {
+    Ending.STOPPED: "Stopped {work}.",
+    Ending.UNQUEUED: "Cancelled {work}, which was queued.",
+}
+_NOT_STOPPED = {
+    Ending.STOPPING: "{work} was asked to stop, and has not ended yet; see `arta ps`",
+    Ending.UNSTOPPABLE: "{work} goes on: its program did not mark it stoppable",
+    Ending.ENDED_BEFORE: "{work} has ended already: {status}",
+    Ending.ENDED_OTHERWISE: "{work} ended, but not by this stop: {status}",
+    Ending.UNKNOWN: "{work} has ended, and the store does not say how",
 }
 
 
@@ -52,9 +59,9 @@ async def show(
             console.print(heading, soft_wrap=True)
         with Live(console=console, auto_refresh=False) if in_place else nullcontext() as live:
             while True:
-                found = await find(arta, wanted, limit)
+                found = await _operator.find(arta, wanted, limit)
                 if as_json:
-                    print(_as_json(arta, found), flush=True)
+                    print(json.dumps(_operator.as_view(arta, found).as_dict()), flush=True)
                 elif live is None:
                     console.print(_as_text(arta, found, wanted, console))
                 else:
@@ -64,26 +71,29 @@ async def show(
                 await asyncio.sleep(_REFRESH)
 
 
-def _as_json(arta: Arta, found: Found) -> str:
-    registry = arta._registry
-    report = Report(
-        rows=found.rows,
-        here=None,
-        more=found.more,
-        now=registry.now(),
-        agent=registry.agent,
-        own=frozenset(),
-        caveats=(),
-        when_empty="empty.no_match",
-        reader=arta._readers.of(None),
-    )
-    return json.dumps(view_of(report, registry.clock.offset(), complete=True).as_dict())
+async def stop(settings: Settings, name: str) -> None:
+    """Stop the job whose id is or starts with *name*, or the turn with that handle."""
+    if not 0 < len(name) <= _operator.MAX_ID:
+        raise BadSetting("JOB_ID: expected an id from `arta ps`")
+    async with settings.new_shared_arta(must_exist=True) as arta:
+        match await _operator.named(arta, name):
+            case [work]:
+                ending, status = await _operator.stop(arta, work, _PATIENCE)
+            case []:
+                store = settings.describe_store()
+                raise Failure(f"no unfinished work has the id {name} in {store}; see `arta ps`")
+            case several:
+                ids = ", ".join(work.id for work in several)
+                raise Failure(f"several jobs have an id that starts so: {ids}")
+        if ending in _NOT_STOPPED:
+            raise Failure(_NOT_STOPPED[ending].format(work=work.description, status=status))
+        print(_STOPPED[ending].format(work=work.description))
 
 
 def _as_text(arta: Arta, found: Found, wanted: Filter, console: Console) -> RenderableType:
     if not found.rows:
         return Text(_nothing_found(wanted))
-    table = _table(cells_of(found.rows, arta._registry.now()), console)
+    table = _table(_operator.as_cells(arta, found), console)
     if not found.more:
         return table
     count = f"{found.more:,}" if found.counted else f"at least {found.more:,}"

@@ -1,18 +1,72 @@
-"""Running the responder for a message, and delivering its answer, on any platform."""
+"""The responder: loading it, running it for a message, and delivering its answer."""
 
 import asyncio
+import importlib
+import inspect
 import logging
+import os
+import re
+import sys
 import traceback
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from typing import Protocol
+from dataclasses import replace
+from typing import Protocol, TypeAlias
 
-from arta_bot._responder import Responder
+from arta_bot._errors import BadSetting
 from arta_core import Arta
-from arta_core._model.errors import is_stop
+from arta_core._operator import head, is_stop, is_stopping, say, units
+
+Responder: TypeAlias = Callable[[str, Arta], Awaitable[str | None]]
 
 _TYPING_EVERY = 4.0  # Telegram shows it for 5 s, Discord for 10.
 
+_FENCE = "```"
+# As Discord reads it: a fence may stand anywhere in a line, and one that is never closed is text.
+_CODE_BLOCK = re.compile(r"```(?:(?P<language>[\w+#.-]{0,32})\n)?(?P<code>.+?)```", re.DOTALL)
+
 log = logging.getLogger("arta_bot")
+
+
+async def say_where_else(text: str, arta: Arta) -> str:
+    view = await arta.elsewhere()
+    return replace(view, here=None).as_text()  # All that runs here is this answer.
+
+
+def load_responder(path: str | None) -> Responder:
+    if path is None:
+        return say_where_else
+    module_name, _, name = path.partition(":")
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise BadSetting(
+            f"ARTA_RESPONDER: there is no module {error.name} here or installed"
+        ) from None
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        file, line = (error.filename, error.lineno) if isinstance(error, SyntaxError) else where[:2]
+        raise BadSetting(
+            f"ARTA_RESPONDER: its import raised {type(error).__name__} at {file}:{line}"
+        ) from None
+    responder: Responder | None = getattr(module, name, None)
+    if responder is None or not _fits(responder):
+        raise BadSetting(
+            f"ARTA_RESPONDER: expected {module_name} to have async def {name}(text, arta)"
+        )
+    return responder
+
+
+def _fits(responder: Responder) -> bool:
+    try:
+        inspect.signature(responder).bind("text", "arta")
+    except (TypeError, ValueError):
+        return False
+    return inspect.iscoroutinefunction(responder) or inspect.iscoroutinefunction(
+        type(responder).__call__
+    )
 
 
 class Chat(Protocol):
@@ -38,7 +92,7 @@ class Replies:
         self._stopped = False
 
     async def respond(self, text: str, chat: Chat) -> None:
-        if self._stopped:
+        if self._stopped or self._arta.origin() is None:  # A stranger's message has no turn.
             return
         self._running.add(asyncio.current_task())
         try:
@@ -46,7 +100,7 @@ class Replies:
         finally:
             self._running.discard(asyncio.current_task())
 
-    def stop(self) -> None:
+    async def cut_off(self) -> None:
         """Cancel the answers in progress, since the libraries would wait for them."""
         self._stopped = True
         for task in filter(None, self._running):
@@ -73,15 +127,15 @@ class Replies:
         finally:
             typing.cancel()
         self._arta.fail()
-        return self._arta._readers.of(self._arta.origin()).say("bot.apology")
+        return say(self._arta, "bot.apology")
 
     def _is_stopping(self, error: BaseException) -> bool:
         """Tell whether *error* comes of a stop of the turn or of the whole bot."""
-        task, turn = asyncio.current_task(), self._arta._context.turn()
+        task = asyncio.current_task()
         if task is None or not task.cancelling():
             return False
         # That count is no proof. Before Python 3.13, a task group that has failed leaves it raised.
-        was_asked = self._stopped or (turn is not None and turn.stop_asked)
+        was_asked = self._stopped or is_stopping(self._arta)
         return was_asked or isinstance(error, asyncio.CancelledError)
 
     async def _deliver(self, answer: str, chat: Chat) -> None:
@@ -103,3 +157,45 @@ async def _keep_typing(chat: Chat) -> None:
         with suppress(Exception):
             await chat.show_typing()
         await asyncio.sleep(_TYPING_EVERY)
+
+
+def split(text: str, limit: int) -> list[str]:
+    """Cut plain text, at a line or word if it can."""
+    return [part for part in _cut(text, limit) if part.strip()]  # A blank message is refused.
+
+
+def split_markdown(text: str, limit: int) -> list[str]:
+    """Cut like `split`, but keep a code block whole, or else give each of its parts its fences."""
+    parts = [""]
+    for piece in _pieces(text, limit):
+        if units(parts[-1]) + units(piece) <= limit:
+            parts[-1] += piece
+        else:
+            parts.append(piece)
+    return [part for part in parts if part.strip()]
+
+
+def _pieces(text: str, limit: int) -> Iterator[str]:
+    """Yield pieces that each fit in a message and read right there."""
+    start = 0
+    for block in _CODE_BLOCK.finditer(text):
+        yield from _cut(text[start : block.start()], limit)
+        start = block.end()
+        if units(block[0]) <= limit:
+            yield block[0]
+            continue
+        opening, closing = f"{_FENCE}{block['language'] or ''}\n", f"\n{_FENCE}"
+        for code in split(block["code"], limit - units(opening + closing)):
+            yield opening + code.removesuffix("\n") + closing
+    yield from _cut(text[start:], limit)
+
+
+def _cut(text: str, limit: int) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        part = head(text[start : start + limit], limit)
+        if start + len(part) < len(text):
+            half = len(part) // 2
+            part = part[: part.rfind("\n", half) + 1 or part.rfind(" ", half) + 1 or None]
+        start += len(part)
+        yield part

@@ -1,4 +1,4 @@
-"""`arta run`: every platform that has a token, in one process on one registry."""
+"""`arta run`, which serves every platform that has a token, and `arta check`, which tries it."""
 
 import asyncio
 import logging
@@ -6,51 +6,69 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from types import ModuleType
+from typing import Protocol
 
-from arta_bot import _discord_bot, _telegram_bot
+from arta_bot._discord import DiscordBot
 from arta_bot._errors import BadSetting, Failure, explained
-from arta_bot._health import Health
-from arta_bot._listener import health_route, listening
-from arta_bot._metrics import metrics_route
-from arta_bot._replies import Replies
-from arta_bot._responder import Responder, load_responder
-from arta_bot._settings import Settings
-from arta_core import Arta
+from arta_bot._monitoring import PortTaken, health_route, listening, metrics_route
+from arta_bot._outages import Health
+from arta_bot._replies import Replies, Responder, load_responder
+from arta_bot._settings import Address, FileSetting, Settings
+from arta_bot._telegram import TelegramBot
+from arta_core import Arta, StoreUnavailable
+from arta_core._operator import flush, one_line
 from arta_llm._attach import attach_to_imported
 
 _START = 30.0  # Seconds in which one platform's bad setting ends the whole command.
 _PLATFORM_GRACE = 2.0  # Seconds to close the connections. The store's flush may take 2 more.
 _HARD_STOP = 4.5  # For a responder that blocks, or ignores its cancellation.
 
+_PATIENCE = 20  # Seconds for one check.
+
 log = logging.getLogger("arta_bot")
 
 
-def platforms(settings: Settings) -> list[tuple[ModuleType, str]]:
-    """Return each platform to serve, with its token. Refuse settings that cannot be served."""
-    tokens = {_telegram_bot: settings.telegram_bot_token, _discord_bot: settings.discord_bot_token}
-    if not any(tokens.values()):
+class Bot(Protocol):
+    """The bot's side on one platform."""
+
+    name: str
+
+    async def check(self) -> list[str]:
+        """Try the settings without serving. Return what was found, or raise Failure."""
+
+    async def serve(self, arta: Arta, replies: Replies, health: Health) -> None:
+        """Serve through any outage until cancelled, or raise Failure."""
+
+
+def bots(settings: Settings) -> list[Bot]:
+    """Return a bot for each platform that has a token. Refuse settings that cannot be served."""
+    kinds: dict[Callable[[Settings], Bot], object] = {
+        TelegramBot: settings.telegram_bot_token,
+        DiscordBot: settings.discord_bot_token,
+    }
+    if not any(kinds.values()):
         raise BadSetting("set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN, in .env or the environment")
     if settings.arta_visibility == "all" and not settings.arta_allow:
         raise BadSetting("ARTA_VISIBILITY=all shows every chat to anyone, so it needs ARTA_ALLOW")
-    return [(platform, token.get_secret_value()) for platform, token in tokens.items() if token]
+    return [kind(settings) for kind, token in kinds.items() if token]
 
 
 async def serve(settings: Settings, arta: Arta, responder: Responder, stop: asyncio.Event) -> None:
     """Serve until *stop* is set. Raise Failure if the start fails, or no platform is left."""
-    served = [(platform, token, Health(platform.NAME)) for platform, token in platforms(settings)]
+    served = {bot: Health(bot.name) for bot in bots(settings)}
     async with AsyncExitStack() as stack:
         if settings.arta_listen is not None:  # First, so that a taken port costs no login.
-            healths = [health for _, _, health in served]
+            healths = list(served.values())
             routes = health_route(healths), metrics_route(arta, healths)
             await stack.enter_async_context(listening(settings.arta_listen, *routes))
         _show_model_calls(arta, stack)
         await stack.enter_async_context(arta)
         serving = {}
-        for platform, token, health in served:
-            work = platform.serve(settings, token, arta, Replies(arta, responder), health)
-            serving[asyncio.create_task(explained(platform.NAME, work))] = health
+        for bot, health in served.items():
+            work = bot.serve(arta, Replies(arta, responder), health)
+            serving[asyncio.create_task(explained(bot.name, work))] = health
         try:
             await _supervise(serving, stop)
         finally:
@@ -99,7 +117,7 @@ async def _end(serving: dict[asyncio.Task[None], Health]) -> None:
 
 def run_until_signal(settings: Settings) -> int:
     """Return the exit status."""
-    platforms(settings)
+    bots(settings)
     responder, arta = load_responder(settings.arta_responder), settings.new_arta()
 
     async def main() -> int:
@@ -128,3 +146,62 @@ def _exit_soon(status: int) -> None:
     timer = threading.Timer(_HARD_STOP, os._exit, [status])
     timer.daemon = True
     timer.start()
+
+
+async def check_all(settings: Settings) -> int:
+    """Print each finding, and return the exit status."""
+    statuses = []
+    try:
+        serving = bots(settings)
+    except Failure as error:
+        serving = []
+        statuses.append(error.report())
+    for bot in serving:
+        statuses.append(await _report(bot.name, bot.check()))
+    statuses.append(await _report("Responder", _check_responder(settings)))
+    statuses.append(await _report("Store", _check_store(settings)))
+    if settings.arta_listen is not None:
+        statuses.append(await _report("Listener", _check_listener(settings.arta_listen)))
+    return max(statuses)
+
+
+async def _report(name: str, check: Awaitable[list[str]]) -> int:
+    try:
+        print(*await asyncio.wait_for(explained(name, check), _PATIENCE), sep="\n", flush=True)
+    except TimeoutError:
+        return Failure(f"{name}: no answer in {_PATIENCE} s; check the network").report()
+    except Failure as error:
+        return error.report()
+    return 0
+
+
+async def _check_responder(settings: Settings) -> list[str]:
+    load_responder(settings.arta_responder)
+    return [f"Responder: {settings.arta_responder or 'the default, which lists your other chats'}."]
+
+
+async def _check_listener(address: Address) -> list[str]:
+    try:
+        async with listening(address):
+            return [f"Listener: {address} is free."]
+    except PortTaken:
+        return [f"Listener: {address} is in use, which is right only if the bot is running."]
+
+
+async def _check_store(settings: Settings) -> list[str]:
+    store, arta = settings.store, settings.new_arta()
+    if store is None:
+        return ["Store: this process's memory."]
+    # A file made now would be this user's alone, and the bot may run as another.
+    if isinstance(store, FileSetting) and not store.exists():
+        if not os.access(store.path.parent, os.W_OK | os.X_OK):
+            raise BadSetting(f"ARTA_STORE: this user cannot make a file in {store.path.parent}")
+        return [one_line(f"Store: `arta run` will make the file {store}.")]
+    async with arta:
+        try:
+            await flush(arta)
+        except StoreUnavailable as error:
+            raise Failure(f"{store.variable}: {error}") from None
+    if isinstance(store, FileSetting):
+        return [one_line(f"Store: the file {store} can be read and written.")]
+    return ["Store: Redis answers."]

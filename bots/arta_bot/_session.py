@@ -6,7 +6,7 @@ import os
 from arta_bot._errors import BadSetting, warn
 from arta_bot._settings import Settings
 from arta_core import Origin, StoreUnavailable
-from arta_core._arta import flush
+from arta_core._operator import flush
 
 _NO_CHAT = (
     "no chat is named, so this counts as {channel}, like every other call that names none; "

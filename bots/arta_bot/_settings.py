@@ -1,12 +1,14 @@
-"""The settings, from the environment and a .env file."""
+"""The settings, and the Arta and the store that they describe."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from pydantic import (
     AfterValidator,
@@ -20,12 +22,63 @@ from pydantic import (
 
 from arta_bot._env_file import read_env_file
 from arta_bot._errors import BadSetting, warn
-from arta_bot._store_setting import FileSetting, RedisSetting, store_named
 from arta_core import Arta, Origin
-from arta_core._words.language import tags
+from arta_core._operator import Store, language_tags
+from arta_sqlite import SqliteStore
+
+# Also "localhost:6379" and "redis:/host", which must not become files. "C:" is a Windows drive.
+_MEANT_AS_URL = re.compile(r"[\w.+-]{2,}:|.*://")
+_EXPECTED = "expected a file's path, like arta.db, or a URL like redis://localhost:6379/0"
 
 _ACCOUNT = re.compile(r"(telegram|discord):[0-9]+|(?!telegram:|discord:)[a-z][\w-]*:[^\s;=]+")
 _LIKENESS = 0.9  # From which a name counts as a slip: about one letter in ten.
+
+
+@dataclass(frozen=True)
+class FileSetting:
+    path: Path
+    variable = "ARTA_STORE"
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def exists(self) -> bool:
+        return os.path.exists(self.path)  # Unlike Path.exists, it never raises.
+
+    def open(self, namespace: str | None) -> Store:
+        if not os.path.isdir(self.path.parent):
+            raise BadSetting(f"ARTA_STORE: there is no folder {self.path.parent}")
+        if os.path.isdir(self.path):
+            raise BadSetting(f"ARTA_STORE: {self.path} is a folder; {_EXPECTED}")
+        return SqliteStore(self.path, namespace)
+
+
+@dataclass(frozen=True)
+class RedisSetting:
+    url: str = field(repr=False)
+    variable: str
+
+    def __str__(self) -> str:
+        """Leave out the password, which can also be among the options."""
+        url = urlsplit(self.url)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+    def open(self, namespace: str | None) -> Store:
+        from arta_redis import RedisStore
+
+        try:
+            return RedisStore(re.sub(r"^valkey(?=s?://)", "redis", self.url), namespace)
+        except ValueError as error:
+            raise BadSetting(str(error).replace("url:", f"{self.variable}:", 1)) from None
+
+
+def store_named(text: str, folder: Path) -> FileSetting | RedisSetting:
+    """Read ARTA_STORE. A relative path starts from *folder*."""
+    if _MEANT_AS_URL.match(text):
+        return RedisSetting(text, "ARTA_STORE")
+    if text == ":memory:" or not text.isprintable():
+        raise BadSetting(f"ARTA_STORE: {_EXPECTED}; leave it empty to use no store")
+    return FileSetting((folder / os.path.expanduser(text)).absolute())
 
 
 class Address(NamedTuple):
@@ -100,6 +153,8 @@ class Settings(BaseModel):
 
     telegram_bot_token: SecretStr | None = None
     discord_bot_token: SecretStr | None = None
+    slack_bot_token: SecretStr | None = None
+    slack_app_token: SecretStr | None = None
     arta_agent_name: Name = Field("arta", description=_NAME)
     arta_visibility: Annotated[Literal["own", "all"], _LOWER] = Field(
         "own", description="own or all"
@@ -125,7 +180,7 @@ class Settings(BaseModel):
     )
     arta_stoppable: bool = Field(False, description="true or false")
     arta_language: Annotated[str, AfterValidator(_language)] | None = Field(
-        None, description=f"one of {', '.join(tags())}"
+        None, description=f"one of {', '.join(language_tags())}"
     )
     arta_listen: Annotated[Address, BeforeValidator(_address)] | None = Field(
         None, description="a port or HOST:PORT, like 8080 or 0.0.0.0:8080"
@@ -140,6 +195,7 @@ class Settings(BaseModel):
     arta_discord_gateway_url: Annotated[str, _url("ws", "wss")] | None = Field(
         None, description="a URL like ws://host:7878"
     )
+    arta_slack_api_url: HttpUrl | None = Field(None, description="a URL like http://host:3000/api")
     # For `arta session`.
     arta_channel_type: str | None = None
     arta_chat_id: str | None = None
@@ -189,6 +245,20 @@ class Settings(BaseModel):
                 f"ARTA_STORE: there is no file {self.store}; start the bot, or name its file"
             )
         return self.new_arta()
+
+
+def revealed(secret: SecretStr | None) -> str:
+    return "" if secret is None else secret.get_secret_value()
+
+
+def proxy_for(url: str) -> str | None:
+    """Return the proxy that the usual variables name for *url*, if any."""
+    parts, proxies = urlsplit(url), getproxies()
+    scheme = {"ws": "http", "wss": "https"}.get(parts.scheme, parts.scheme)
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if proxy is None or proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def load_settings(env_file: Path | None) -> Settings:

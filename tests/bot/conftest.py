@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from arta_bot._cli import app
 from arta_bot._demo._stage import settings_for
-from arta_bot._responder import say_where_else
+from arta_bot._replies import say_where_else
 from arta_bot._service import serve
 from arta_bot._settings import Settings
 from arta_bot._stand_ins import StandIn
@@ -71,7 +71,7 @@ class Pauses:
 
 @pytest.fixture
 def pauses(mocker):
-    return mocker.patch("arta_bot._retry.sleep", Pauses())
+    return mocker.patch("arta_bot._outages.sleep", Pauses())
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def command(tmp_path, monkeypatch, mocker):
     """Run `arta ARGS` in a thread, which is much quicker than a process. It cannot take signals."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    mocker.patch("arta_bot._logs.configure")
+    mocker.patch("arta_bot._cli._configure_logging")
     mocker.patch("arta_bot._service.signal")
     mocker.patch("arta_bot._service._exit_soon")
     made, new_arta = [], Settings.new_arta

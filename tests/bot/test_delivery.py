@@ -52,7 +52,7 @@ async def test_a_message_that_the_server_took_before_hanging_up_arrives_once(sta
 
 @pytest.mark.parametrize("fault", [DROP, SILENCE])
 async def test_on_discord_the_nonce_makes_any_retry_safe(start_bot, gateway, mocker, fault):
-    mocker.patch("arta_bot._discord_api._ANSWER_WITHIN", 0.3)
+    mocker.patch("arta_bot._discord._ANSWER_WITHIN", 0.3)
     arta = await start_bot(echo)
     gateway.fail("message", fault)
     gateway.say(DC_ANA, "hi")
@@ -77,7 +77,7 @@ async def test_a_message_that_never_left_for_telegram_is_sent_again(
 
 
 async def test_the_later_parts_follow_a_slow_one(start_bot, telegram, mocker):
-    mocker.patch("arta_bot._telegram_api._READ_TIMEOUT", 0.3)
+    mocker.patch("arta_bot._telegram._READ_TIMEOUT", 0.3)
     arta = await start_bot(answering("".join(THREE_PARTS)))
     telegram.fail("sendMessage", SILENCE)
     telegram.say(TG_ANA, "hi")
@@ -113,7 +113,7 @@ async def test_a_discord_ban_holds_every_reply_for_long(start_bot, gateway, paus
 
 
 async def test_only_so_many_replies_wait_out_a_ban(start_bot, gateway, pauses, mocker):
-    mocker.patch("arta_bot._discord_chat._MOST_WAITING", 1)
+    mocker.patch("arta_bot._discord._MOST_WAITING", 1)
     arta = await start_bot(echo)
     gateway.fail("message", gateway.BAN)
     gateway.say(DC_ANA, "one")

@@ -117,7 +117,7 @@ async def test_a_pause_that_telegram_asks_for_is_kept(bot, telegram, pauses):
 
 
 async def test_one_slow_sign_in_is_tried_again(bot, telegram, mocker):
-    mocker.patch("arta_bot._telegram_api._READ_TIMEOUT", 0.2)
+    mocker.patch("arta_bot._telegram._READ_TIMEOUT", 0.2)
     telegram.fail("getMe", SILENCE)
     await bot.start_healthy()
     assert "TimedOut" in bot.warnings[0]
@@ -176,7 +176,7 @@ async def test_an_update_that_cannot_be_read_is_skipped(bot, telegram):
 
 
 async def test_heartbeats_alone_decide_a_quiet_discords_health(bot, gateway, mocker):
-    mocker.patch("arta_bot._discord_gateway._HEARTBEAT_WITHIN", 0.2)
+    mocker.patch("arta_bot._discord._HEARTBEAT_WITHIN", 0.2)
     gateway.gateway.heartbeat_interval = 0.02
     await bot.start_healthy()
     gateway.gateway.deaf = True
@@ -228,7 +228,7 @@ async def test_a_discord_event_that_cannot_be_read_costs_only_a_login(bot, gatew
 
 
 async def test_a_session_that_cannot_be_resumed_for_long_is_given_up(bot, gateway, mocker):
-    mocker.patch("arta_bot._discord_gateway._GIVE_UP_RESUMING", 0)
+    mocker.patch("arta_bot._discord._GIVE_UP_RESUMING", 0)
     await bot.start_healthy()
     gateway.gateway.down = True
     await gateway.gateway.close(4000)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from arta_core import Origin
-from arta_core._arta import flush
+from arta_core._operator import flush
 from tests.processes import assert_one_line, finished, next_line
 from tests.redis_server import free_port
 from tests.support import ANA, ANA_IN_OPS, BO, BO_IN_OPS, MARKER, speak
@@ -30,7 +30,7 @@ async def busy(host):
 @pytest.fixture
 async def crowded(host, mocker):
     """Old rows of Ana's and Bo's, and then 120 other people's chats, over several pages."""
-    mocker.patch("arta_bot._finding._LARGEST_PAGE", 100)
+    mocker.patch("arta_core._operator._LARGEST_PAGE", 100)
     with host.job("Backup", origin=ANA_IN_OPS) as job:
         job.fail()
     with host.job("Report", origin=BO):

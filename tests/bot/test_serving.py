@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from arta_bot._responder import say_where_else
+from arta_bot._replies import say_where_else
 from arta_core._words.language import language_of
 from tests.hosts import DC_ANA, DC_BO, OPS, TG_ANA, TG_BO
 from tests.support import MARKER, PEOPLE, Pause, eventually, statuses, survive_a_failed_task_group

@@ -178,6 +178,8 @@ def test_the_example_file_is_valid_and_names_every_setting(load):
     assert unset == {
         "telegram_bot_token",
         "discord_bot_token",
+        "slack_bot_token",
+        "slack_app_token",
         "arta_channel_type",
         "arta_chat_id",
         "arta_human_name",

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arta_bot._splitting import split, split_markdown
+from arta_bot._replies import split, split_markdown
 from tests.support import units
 
 prose = st.text("ab 😀\n", max_size=80)

@@ -7,7 +7,7 @@ import pytest
 from pydantic import SecretStr
 
 from arta_core import Stopped
-from arta_core._arta import flush
+from arta_core._operator import flush
 from tests.hosts import TG_ANA
 from tests.processes import assert_one_line
 from tests.support import ANA, UNSTOPPABLE, Pause, eventually, statuses
@@ -72,7 +72,7 @@ async def test_a_job_that_is_not_stoppable_goes_on(command, store, start_job):
 
 
 async def test_a_job_that_lingers_is_not_called_stopped(command, store, start_job, mocker):
-    mocker.patch("arta_bot._stop._PATIENCE", 0)
+    mocker.patch("arta_bot._ps._PATIENCE", 0)
     lingering = Pause()
     job = await start_job(lingering, stoppable=True)
     result = await command("stop", job.id, **store)

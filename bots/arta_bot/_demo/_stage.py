@@ -10,13 +10,13 @@ from pydantic import SecretStr
 from rich.console import Console
 from rich.text import Text
 
-from arta_bot._responder import Responder
+from arta_bot._replies import Responder
 from arta_bot._service import serve
 from arta_bot._settings import Settings
 from arta_bot._stand_ins import Button, DiscordStandIn, Reply, StandIn, TelegramStandIn
 from arta_bot._stand_ins._discord_payloads import direct_channel
 from arta_core import Arta
-from arta_core._words.text import one_line
+from arta_core._operator import one_line
 
 
 class Person(NamedTuple):
