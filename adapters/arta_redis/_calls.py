@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from arta_core._store.backend import Value, group_of
+from arta_core._store.codec import decode_order, decode_row, encode_order, to_text
 from arta_core._store.driver import (
     MAX_ORDERS,
     Announce,
@@ -14,6 +15,7 @@ from arta_core._store.driver import (
     Get,
     GetGroup,
     LeaseLeft,
+    LeaseNumber,
     Read,
     Release,
     Renew,
@@ -24,10 +26,10 @@ from arta_core._store.driver import (
     Tidy,
     Write,
     cap_of,
+    is_slight,
+    key_of,
 )
-from arta_redis._format import index_name, key_name, pack, to_bytes, to_text
-from arta_redis._orders import decode_order, encode_order
-from arta_redis._rows import decode_row, encode_row
+from arta_redis._format import entry_of, key_name, pack
 
 _FARTHEST = 2**40  # Lua writes a larger number with an exponent, which Redis refuses.
 
@@ -44,7 +46,7 @@ def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str | byt
         case Read():
             return "read", pack(
                 {
-                    "indexes": [index_name(listing) for listing in call.listings],
+                    "indexes": [listing.name for listing in call.listings],
                     "keys": [key_name(key) for key in call.keys],
                     "offset": min(call.offset, _FARTHEST),
                     "limit": call.limit,
@@ -52,17 +54,19 @@ def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str | byt
                 }
             )
         case Write():
-            rows = [encode_row(row, keep, offset) for row, keep in call.rows]
             request = {
                 "gone": [key_name(key) for key in call.gone],
-                "heads": [r.head for r in rows],
+                "rows": [
+                    (key_name(key_of(row)), millis(math.ceil(keep)), is_slight(row))
+                    for row, keep in call.rows
+                ],
             }
-            lines = "".join([f"{row.line}\n{row.extra}\n" for row in rows])
-            return "write", pack(request), to_bytes(lines)
+            entries = b"".join([entry_of(row, offset) + b"\n" for row, _ in call.rows])
+            return "write", pack(request), entries
         case Delete():
             return "delete", pack([one.version for one in call.rows])
         case Tidy():
-            return "tidy", pack([index_name(call.listing), min(call.count, _FARTHEST)])
+            return "tidy", pack([call.listing.name, min(call.count, _FARTHEST)])
         case Renew():
             return "renew", pack(
                 {
@@ -77,12 +81,14 @@ def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str | byt
             )
         case LeaseLeft():
             return "lease_left", pack(call.process)
+        case LeaseNumber():
+            return "lease_number", "0"
         case Resign():
             return "resign", pack(millis(lease))
         case Announce():
             return "announce", pack(
                 {
-                    "orders": [encode_order(order, offset) for order in call.orders],
+                    "orders": [to_text(encode_order(order, offset)) for order in call.orders],
                     "most": MAX_ORDERS,
                     "keep": millis(call.keep),
                     "longest": millis(call.longest),
@@ -120,7 +126,7 @@ def reply_to(call: Call[Any], reply: Any, offset: float) -> object:
         case Renew():
             previous, seconds, micros, texts, cursor, more_orders, more_expired = reply
             return Renewed(
-                previous=int(previous) if previous and previous.isdigit() else None,
+                previous=_number(previous),
                 time=int(seconds) + int(micros) / 1e6,
                 orders=[order for text in texts if (order := decode_order(text))],
                 cursor=cursor.decode(),
@@ -132,6 +138,8 @@ def reply_to(call: Call[Any], reply: Any, offset: float) -> object:
             return dict(zip(texts[::2], texts[1::2], strict=True))
         case LeaseLeft():
             return None if reply is None else reply / 1000
+        case LeaseNumber():
+            return _number(reply)
         case Claim() | Tidy():
             return bool(reply)
         case Swap():
@@ -142,11 +150,14 @@ def reply_to(call: Call[Any], reply: Any, offset: float) -> object:
 def _stored(found: list[bytes], offset: float) -> list[Stored]:
     rows = []
     for joined in found:
-        try:
-            lease, key, process, line, extra = map(to_text, joined.split(b"\xff"))
-        except ValueError:  # It is not UTF-8.
-            continue
-        if (row := decode_row(key, line, extra, offset)) is not None:
+        lease, key, process, entry = joined.split(b"\xff", 3)
+        row = decode_row(key, entry.partition(b"\n")[2], offset)
+        version = to_text(key), to_text(process), to_text(entry)
+        if row is not None and None not in version:
             left = int(lease) / 1000 if lease.isdigit() else None
-            rows.append(Stored(row, process, bool(lease), (key, process, line), left))
+            rows.append(Stored(row, process.decode(), bool(lease), version, left))
     return rows
+
+
+def _number(text: bytes | None) -> int | None:
+    return int(text) if text and text.isdigit() else None

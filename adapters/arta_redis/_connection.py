@@ -37,6 +37,7 @@ _CAUSES_BY_TEXT = {
         f"holds data in a newer format than version {VERSION}, which is left alone: "
         "upgrade ARTA or use another namespace"
     ),
+    "arta_in_use": "is still in use by an older ARTA, whose processes must be stopped first",
     "the user executing the script can't": _ACL,
     "acl failure in script": _ACL,
     "db index is out of range": "has no database with the number in the URL",

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -13,10 +13,11 @@ from arta_core._store.driver import TIMEOUT, Call, Client, Driver, Listener
 from arta_redis import _format
 from arta_redis._calls import millis, reply_to, request_for
 from arta_redis._connection import explained, new_connection
+from arta_redis._upgrade import upgrade
 
 _SCRIPT = b"\n".join(
     files("arta_redis").joinpath("script", f"{part}.lua").read_bytes()
-    for part in ("start", "indexes", "rows", "reads", "leases", "values", "end")
+    for part in ("start", "indexes", "rows", "reads", "leases", "values", "upgrade", "end")
 )
 _SCRIPT_SHA = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 _SEND_AT = 32_768  # Bytes. Redis works on these while the next calls are being encoded.
@@ -35,34 +36,46 @@ class RedisDriver(Driver):
         while len(replies) < len(calls):
             was_open, unanswered = self._is_open, calls[len(replies) :]
             try:
-                self._send(unanswered, offset)
+                self._send(request_for(call, self._client.lease, offset) for call in unanswered)
                 for _ in unanswered:
                     replies.append(self._connection.read_response())
             except Exception as error:
                 self.close()  # Else the next call could read this one's reply.
+                if "ARTA_UPGRADE" in str(error):
+                    self._upgrade()
                 # While it was idle, Redis may have lost the connection or the script.
-                if not (was_open and isinstance(error, redis.ConnectionError | NoScriptError)):
+                elif not (was_open and isinstance(error, redis.ConnectionError | NoScriptError)):
                     raise explained(error) from None
         return [reply_to(call, reply, offset) for call, reply in zip(calls, replies, strict=True)]
 
     def listen(self) -> Listener:
-        return _Listener(self._url, f"{self._prefix}removals")
+        return _Listener(self._url, f"{self._prefix}orders")
 
     def close(self) -> None:
         self._is_open = False
         self._connection.disconnect()
 
-    def _send(self, calls: Sequence[Call[Any]], offset: float) -> None:
+    def _upgrade(self) -> None:
+        def run(*request: str | bytes) -> Any:
+            self._send([request])
+            return self._connection.read_response()
+
+        try:
+            upgrade(run)
+        except Exception as error:
+            self.close()
+            raise explained(error) from None
+
+    def _send(self, requests: Iterable[Sequence[str | bytes]]) -> None:
         connection, prefix, client = self._connection, self._prefix, self._client
         common = (1, f"{prefix}version", _format.VERSION, prefix, client.process)
         unsent = bytearray()
-        for call in calls:
+        for request in requests:
             if len(unsent) >= _SEND_AT:
                 connection.send_packed_command([unsent], check_health=False)
                 unsent.clear()
             script = ("EVALSHA", _SCRIPT_SHA) if self._is_open else ("EVAL", _SCRIPT)
             self._is_open = True
-            request = request_for(call, client.lease, offset)
             unsent += b"".join(connection.pack_command(*script, *common, *request))
         connection.send_packed_command([unsent], check_health=False)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from arta_core._store import driver
+from arta_core._store.codec import to_bytes
 from arta_core._store.driver import Call, Client, Driver, Listener, Renew, Renewed, StoreTrouble
 from arta_sqlite import _leases, _orders, _rows, _values
 from arta_sqlite._eraser import Eraser
 from arta_sqlite._file import File
-from arta_sqlite._format import to_bytes
 from arta_sqlite._transaction import Transaction
 
 _LONGEST_TRANSACTION = 0.1  # Seconds, since it keeps every other process waiting.
@@ -29,6 +29,7 @@ def _renew(tx: Transaction, call: Renew) -> Renewed:
 _HANDLERS: dict[type, Callable[[Transaction, Any], object]] = {
     driver.Renew: _renew,
     driver.LeaseLeft: _leases.left,
+    driver.LeaseNumber: _leases.number,
     driver.Resign: _leases.resign,
     driver.Claim: _leases.claim,
     driver.Release: _leases.release,

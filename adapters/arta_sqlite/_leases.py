@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from arta_core._store.driver import Claim, LeaseLeft, Release, Renew, Resign
-from arta_sqlite._format import to_bytes
+from arta_core._store.codec import to_bytes
+from arta_core._store.driver import Claim, LeaseLeft, LeaseNumber, Release, Renew, Resign
 from arta_sqlite._transaction import Transaction
 
 _ABANDONED_AFTER = 30 * 24 * 3600  # Seconds, for a namespace in which nobody renews any more.
@@ -12,7 +12,7 @@ _OWN_LEASE = "FROM leases WHERE process = ? AND expires > ?"
 
 def renew(tx: Transaction, call: Renew) -> int | None:
     """Return the number that the lease had, or None if it had run out."""
-    previous: int | None = tx.one(f"SELECT number {_OWN_LEASE}", tx.process, tx.now)
+    previous = number(tx, LeaseNumber())
     if call.after_outage:
         _extend_all(tx)
     elif previous is not None:
@@ -24,6 +24,11 @@ def renew(tx: Transaction, call: Renew) -> int | None:
     )
     _take(tx, call.keys, expires)
     return previous
+
+
+def number(tx: Transaction, call: LeaseNumber) -> int | None:
+    found: int | None = tx.one(f"SELECT number {_OWN_LEASE}", tx.process, tx.now)
+    return found
 
 
 def left(tx: Transaction, call: LeaseLeft) -> float | None:

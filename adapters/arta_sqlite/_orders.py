@@ -7,8 +7,8 @@ stays good when the clock is set back, and also when the file is replaced by an 
 import sqlite3
 
 from arta_core._model.orders import AnyOrder, Forget
+from arta_core._store.codec import decode_order, encode_order
 from arta_core._store.driver import MAX_ORDERS, Announce, Renew
-from arta_sqlite._format import decode_order, encode_order
 from arta_sqlite._transaction import Transaction
 
 

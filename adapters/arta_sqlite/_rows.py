@@ -11,11 +11,14 @@ from typing import NamedTuple
 from arta_core._model import status
 from arta_core._model.rows import Row, needs_its_process
 from arta_core._model.status import Phase
+from arta_core._store.codec import decode_row, dumps, encode_row, to_bytes
 from arta_core._store.driver import (
     Delete,
     Found,
+    JobKey,
     Listing,
     Read,
+    RowKey,
     Stored,
     Tidy,
     Write,
@@ -23,7 +26,6 @@ from arta_core._store.driver import (
     key_of,
     other_listings,
 )
-from arta_sqlite._format import decode_row, encode_row, key_name, listing_name
 from arta_sqlite._transaction import BATCH, Transaction
 
 _FARTHEST = 2**62  # SQLite takes no number past 64 bits.
@@ -127,6 +129,16 @@ def sweep(tx: Transaction) -> bool:
     for namespace, keys in keys_by_namespace.items():
         _place_again(tx, namespace, keys)
     return len(expired) == BATCH
+
+
+def key_name(key: RowKey) -> bytes:
+    if isinstance(key, JobKey):
+        return to_bytes(f"job:{key.id}")
+    return to_bytes(f"session:{dumps(key.agent)}:{key.id}")
+
+
+def listing_name(listing: Listing) -> bytes:
+    return to_bytes(listing.name)
 
 
 def _replaces(row: Row, other: Stored) -> bool:

@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
+from arta_core._store.codec import to_bytes
 from arta_core._store.driver import Client
-from arta_sqlite._format import to_bytes
 
 BATCH = 500  # Entries cleared away or ranked anew in one call, which takes a few milliseconds.
 _MOST_VALUES = 5000  # In one statement. Old versions of SQLite allow fewer.

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 from arta_core._store.backend import Value, group_of
+from arta_core._store.codec import to_bytes, to_text
 from arta_core._store.driver import Get, GetGroup, Swap, cap_of
-from arta_sqlite._format import to_bytes, to_text
 from arta_sqlite._transaction import Records, Transaction
 
 _IN_GROUP = (

@@ -241,6 +241,10 @@ class Listing(NamedTuple):
     by: Literal["all", "account", "channel", "handle", "shared"]
     value: str = ""
 
+    @property
+    def name(self) -> str:
+        return "all" if self.by == "all" else f"{self.by}:{self.value}"
+
 
 def other_listings(row: Row) -> list[Listing]:
     """Return where else *row* is listed: by its unfinished work's handles, and if it is shared."""

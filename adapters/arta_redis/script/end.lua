@@ -1,5 +1,8 @@
 -- Run the operation, but only on a server that takes writes: leases prove nothing on any other.
 
+local refusal = found == '1' and format_1_refuses()
+if refusal then return refusal end
+
 local arguments = cjson.decode(ARGV[5])
 
 -- This key never exists, so nothing is stored. It comes first because a server that is out of
@@ -10,4 +13,4 @@ if type(probe) == 'table' and probe.err then
   return probe
 end
 
-return operations[operation](arguments)
+return (operations[operation] or upgrading[operation])(arguments)

@@ -1,6 +1,6 @@
 -- Leases, job keys and the log of orders.
 
-local ORDERS, MY_LEASE = prefix .. 'removals', prefix .. 'process:' .. me
+local ORDERS, MY_LEASE = prefix .. 'orders', prefix .. 'process:' .. me
 
 local function job_key(hash) return prefix .. 'key:' .. hash end
 
@@ -62,6 +62,8 @@ function operations.renew(a)
 end
 
 operations.lease_left = lease_left
+
+function operations.lease_number() return call('GET', MY_LEASE) end
 
 function operations.resign(length)
   call('DEL', MY_LEASE)

@@ -1,6 +1,6 @@
 -- Reading rows.
 
--- Return each stored row of `keys` as what is left of its process's lease, key, process, line and extra.
+-- Return each stored row of `keys` as what is left of its process's lease, key, process and entry.
 -- They are joined into one text, which takes Python far less time to read than a list does.
 local function fetch(keys, others_only)
   local result = {}
@@ -10,8 +10,7 @@ local function fetch(keys, others_only)
       local process = fields[i]
       if process ~= me or not others_only then
         local lease = process == me and 'own' or lease_left(process) and whole(lease_left(process))
-        local extra = extra_text(key, process) or ''
-        result[#result + 1] = table.concat({ lease or '', key, process, fields[i + 1], extra }, '\255')
+        result[#result + 1] = table.concat({ lease or '', key, process, fields[i + 1] }, '\255')
       end
     end
   end

@@ -7,7 +7,7 @@ local call, null = redis.call, cjson.null
 local operations, NONE = {}, {}
 
 local found = call('GET', version_key)
-if found and found ~= version then return redis.error_reply('ARTA_FORMAT is newer') end
+if found and found ~= version and found ~= '1' then return redis.error_reply('ARTA_FORMAT is newer') end
 
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)

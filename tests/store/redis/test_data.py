@@ -45,7 +45,7 @@ async def test_a_dump_holds_no_job_key_link_code_or_message(code, redis_server):
 async def test_every_kind_of_key_is_in_the_docs(code, redis_server):
     page = (ROOT / "docs" / "store-format.md").read_text()
     kinds = {name.partition(":")[0] for name in names(redis_server)}
-    assert len(kinds) >= 16
+    assert len(kinds) >= 15
     assert [kind for kind in kinds if not re.search(f"`{kind}[:`]", page)] == []
 
 
@@ -111,7 +111,7 @@ async def test_a_corrupt_row_is_skipped(connect, redis_server, rubbish):
 
 
 async def test_a_newer_format_is_left_alone(connect, redis_server, caplog):
-    redis_server.client.set(f"{PREFIX}version", 2)
+    redis_server.client.set(f"{PREFIX}version", 3)
     arta = connect()
     speak(arta, ANA)
     with pytest.raises(StoreUnavailable, match="newer format"):
@@ -128,7 +128,7 @@ async def test_a_forget_stays_for_as_long_as_an_absent_process_could_hold_an_out
             pass
         await flush(arta)
         await arta.answer("forget", ANA)
-    assert redis_server.client.ttl(f"{PREFIX}removals") > 23 * 3600
+    assert redis_server.client.ttl(f"{PREFIX}orders") > 23 * 3600
 
 
 async def test_forget_reaches_rows_from_before_the_servers_clock_was_set_back(

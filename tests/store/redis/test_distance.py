@@ -70,7 +70,7 @@ async def test_a_departure_from_a_server_is_announced_only_where_it_meets_a_row(
     for account in (BO.account, ANA.account):
         adapter_for(bot).end_sessions(server, via=ANA.via, account=account)
     await flush(bot)
-    ((_, fields),) = redis_server.client.xrange("arta:{agent}:removals")
+    ((_, fields),) = redis_server.client.xrange("arta:{agent}:orders")
     assert b'"channels":["telegram:-1001"]' in next(iter(fields.values()))
     await eventually(lambda: not worker.query())
 

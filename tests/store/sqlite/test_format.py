@@ -4,100 +4,27 @@ A new optional field or a new order needs none: add it to the samples and to the
 """
 
 import dataclasses
-import json
 import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
-from arta_core._model.orders import AnyOrder, Drop, Forget, Leave, Look, Move, Start, Stop
-from arta_core._model.rows import Contact, JobRow, SessionRow, TurnRow
-from arta_core._model.status import Phase
+from arta_core._model.orders import Drop
 from arta_core._store import driver
-from arta_core._store.backend import Value
-from arta_core._store.driver import Client, Listing
-from arta_sqlite._driver import SqliteDriver
-from arta_sqlite._format import FIELDS
-from tests.support import ANA, BO, ROOT, channels, speak
+from arta_core._store.driver import Listing
+from tests.store.drivers.samples import JOB, OFFSET, ORDERS, PLAIN, RENEW, SESSION, VALUES, run_on
+from tests.support import ANA, BO, channels, speak
 
 GOLDEN = Path(__file__).with_name("version_1.sql")
-NOW, OFFSET = 1_800_000_000.0, 1_799_999_000.0
-
-COMMON = {
-    "agent": "agent",
-    "account": "telegram:10",
-    "channel": "telegram:-1001",
-    "human": "Añя",
-    "title": "Ops",
-    "thread": "7",
-    "direct": False,
-    "started": 900.0,
-    "last": 990.5,
-    "stalls": None,
-    "expires": 4600.0,
-    "held": True,
-    "since": 950.0,
-    "step": "your approval",
-    "status": "waiting",
-    "phase": Phase.WAITING,
-    "error": "KeyError",
-    "inferred": True,
-    "stopped": True,
-}
-SESSION = SessionRow(
-    **COMMON,
-    id="chat",
-    via="telegram:777",
-    task="photo",
-    answered=960.0,
-    job="j1",
-    contact=Contact.OVERHEARD,
-    turns=(TurnRow("T1", "photo", True, "j1"),),
-)
-JOB = JobRow(
-    **COMMON | {"last": 995.0, "stalls": 1295.0},
-    id="j1",
-    label="Export",
-    done=3,
-    total=10.5,
-    note="412 files",
-    due=800.0,
-    shared=True,
-    stoppable=True,
-    ticketed=True,
-    handle="J1",
-    finishes=1200.0,
-    finishes_known_until=1100.0,
-)
-PLAIN = SessionRow(
-    *("agent", "plain", "c", None, "unknown", None, None, None, True, "idle", "idle", Phase.ENDED),
-    *(1.0, 2.0, None, None, None, False),
-)
-ORDERS = [
-    Leave(1.0, "agent", "chat"),
-    Drop(2.0, ("c:1", "c:2"), "telegram:777", None),
-    Forget(3.0, "telegram:11"),
-    Move(4.0, "c:1", "c:2"),
-    Stop(5.0, "T1"),
-    Start(6.0, "j1", "J1"),
-    Look(7.0, "group/1"),
-]
-VALUES = {"link:telegram:10": Value('["telegram:10"]'), "group/1": Value("text", 300)}
-RENEW = driver.Renew(1, {}, after_outage=False, cursor="0", age=0, limit=100)
+NOW = 1_800_000_000.0
 
 
 @pytest.fixture
 def run(store, mocker):
     mocker.patch("arta_sqlite._transaction.time").time.return_value = NOW
-
-    def run(process, *calls):
-        with closing(SqliteDriver(store.path, Client("agent", process, 15))) as opened:
-            return opened.run(calls, OFFSET)
-
-    return run
+    return run_on(store)
 
 
 def dump_of(path):
@@ -148,43 +75,12 @@ def test_the_golden_file_reads_as_what_was_written(run, store):
     assert (claimed, texts, group) == (False, ['["telegram:10"]', "text"], {"group/1": "text"})
 
 
-@pytest.mark.parametrize("kind", [SessionRow, JobRow, TurnRow, *get_args(AnyOrder)])
-def test_every_field_is_stored_and_documented(kind):
-    names = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
-    assert set(FIELDS[kind]) == set(names)
-    page = (ROOT / "docs" / "store-format.md").read_text().partition("## SQLite")[2]
-    assert [name for name in names if f"`{name}`" not in page] == []
-
-
-async def rewrite_anas_row(connect, store, change):
+@pytest.mark.parametrize("rubbish", [b"\xff{", 7, "{}"])
+async def test_a_row_that_cannot_be_read_is_skipped(connect, store, rubbish):
     async with connect() as writer:
         speak(writer, ANA, BO)
-    row_id, data = store.sql("SELECT id, data FROM rows ORDER BY key")[0]
-    store.sql("UPDATE rows SET data = ? WHERE id = ?", change(json.loads(data)), row_id)
-    return await connect().everything()
-
-
-async def test_an_unknown_field_is_ignored(connect, store):
-    view = await rewrite_anas_row(connect, store, lambda row: json.dumps(row | {"mood": [1]}))
-    assert channels(view) == [BO.channel, ANA.channel]
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda row: b"\xff{",
-        lambda row: 7,
-        lambda row: "[]",
-        lambda row: "{}",
-        lambda row: "[" * 100_000,
-        lambda row: json.dumps(row | {"task": 7}),
-        lambda row: json.dumps(row | {"last": 1e300}),
-        lambda row: json.dumps(row | {"phase": "dreaming"}),
-        lambda row: json.dumps(row | {"turns": [{"handle": "T1"}]}),
-    ],
-)
-async def test_a_row_that_cannot_be_read_is_skipped(connect, store, change):
-    view = await rewrite_anas_row(connect, store, change)
+    store.sql("UPDATE rows SET data = ? WHERE key = (SELECT min(key) FROM rows)", rubbish)
+    view = await connect().everything()
     assert (channels(view), view.complete) == ([BO.channel], True)
 
 
