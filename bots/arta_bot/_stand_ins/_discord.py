@@ -15,6 +15,7 @@ from arta_bot._stand_ins._server import Call, Json, Refusal, Reply, StandIn, jso
 
 _PRESS, _SUBMIT = 3, 5  # Kinds of interaction.
 _BUTTON, _TEXT_INPUT = 2, 4
+_YES = ("true", "True", "1")
 
 
 class DiscordStandIn(StandIn):
@@ -48,9 +49,12 @@ class DiscordStandIn(StandIn):
             ("me", "GET", "/users/@me", lambda body: self.me),
             ("application", "GET", "/oauth2/applications/@me", self._application),
             ("gateway", "GET", "/gateway/bot", self._gateway),
+            ("gateway", "GET", "/gateway", self._gateway),
             ("get_commands", "GET", commands, lambda body, app: self.commands),
             ("create_command", "POST", commands, self._create_command),
             ("replace_commands", "PUT", commands, self._replace_commands),
+            ("edit_command", "PATCH", f"{commands}/{{number}}", self._edit_command),
+            ("delete_command", "DELETE", f"{commands}/{{number}}", self._delete_command),
             ("message", "POST", "/channels/{channel}/messages", self._message),
             ("edit", "PATCH", "/channels/{channel}/messages/{number}", messages.edit),
             ("open_direct_chat", "POST", "/users/@me/channels", self._open_direct_chat),
@@ -58,6 +62,7 @@ class DiscordStandIn(StandIn):
             ("callback", "POST", "/interactions/{number}/{token}/callback", messages.callback),
             ("edit_original", "PATCH", f"{webhook}/messages/@original", messages.edit_original),
             ("get_original", "GET", f"{webhook}/messages/@original", messages.original),
+            ("delete_original", "DELETE", f"{webhook}/messages/@original", messages.delete),
             ("edit_followup", "PATCH", f"{webhook}/messages/{{number}}", messages.edit_followup),
             ("followup", "POST", webhook, messages.followup),
         ]
@@ -101,7 +106,9 @@ class DiscordStandIn(StandIn):
             fields.setdefault("mentions", [self.me])
         if f"<@&{self.role['id']}>" in text:
             fields.setdefault("mention_roles", [self.role["id"]])
-        return payloads.message(next(self._ids), user, text, self._place(user, channel), **fields)
+        made = payloads.message(next(self._ids), user, text, self._place(user, channel), **fields)
+        self._messages.heard.append(made)
+        return made
 
     def say(self, user: Json, text: str, channel: Json | None = None, **fields: Any) -> None:
         self.dispatch("MESSAGE_CREATE", self.message(user, text, channel, **fields))
@@ -127,9 +134,12 @@ class DiscordStandIn(StandIn):
             {"name": option, "type": 4 if isinstance(value, int) else 3, "value": value}
             for option, value in options.items()
         ]
-        self.interact(
-            user, {"id": "1", "name": name, "type": 1, "options": given}, channel, locale=locale
-        )
+        self.interact(user, self.command(name) | {"options": given}, channel, locale=locale)
+
+    def command(self, name: str, kind: int = 1) -> Json:
+        """Return what an interaction says of a command, whether or not it is registered."""
+        ids = (c["id"] for c in self.commands if (c["name"], c["type"]) == (name, kind))
+        return {"id": next(ids, "1"), "name": name, "type": kind}
 
     def press(
         self, user: Json, reply: Reply, label: str = "", *, data: str | None = None, **fields: Any
@@ -205,7 +215,7 @@ class DiscordStandIn(StandIn):
                     raise Refusal(401, "401: Unauthorized")
                 async with self._call(request, name, body):
                     result = action(body, **request.match_info)
-                if name == "get_commands" and request.query.get("with_localizations") != "true":
+                if name == "get_commands" and request.query.get("with_localizations") not in _YES:
                     result = payloads.without_localizations(result)
             except Refusal as refusal:
                 error = {"message": refusal.description, "code": refusal.code, "retry_after": 0.05}
@@ -228,14 +238,7 @@ class DiscordStandIn(StandIn):
             raise Refusal(400, "Invalid Form Body", 50035)
         if not all(map(payloads.is_well_described, [body, *body.get("options", ())])):
             raise Refusal(400, "Invalid Form Body", 50035)
-        command = {
-            "id": str(next(self._ids)),
-            "application_id": app,
-            "version": "1",
-            "type": 1,
-            "description": "",
-            **body,
-        }
+        command = payloads.command(app, body) | {"id": str(next(self._ids))}
         others = [
             c for c in self.commands if (c["name"], c["type"]) != (command["name"], command["type"])
         ]
@@ -243,6 +246,20 @@ class DiscordStandIn(StandIn):
             raise Refusal(400, "Maximum number of application commands reached (100)", 30032)
         self.commands = [*others, command]
         return command
+
+    def _edit_command(self, body: Json, app: str, number: str) -> Json:
+        command = self._registered(number)
+        command |= body
+        return command
+
+    def _delete_command(self, body: None, app: str, number: str) -> None:
+        self.commands.remove(self._registered(number))
+
+    def _registered(self, number: str) -> Json:
+        for command in self.commands:
+            if command["id"] == number:
+                return command
+        raise Refusal(404, "Unknown application command", 10063)
 
     def _replace_commands(self, body: list[Json], app: str) -> list[Json]:
         self.commands = []
@@ -262,6 +279,7 @@ class DiscordStandIn(StandIn):
 
 
 async def _body_of(request: web.Request) -> Any:
-    if request.content_type == "multipart/form-data":  # A message with files.
+    # A message with files is a form. So is nearly every message of py-cord's.
+    if request.content_type in ("multipart/form-data", "application/x-www-form-urlencoded"):
         return json.loads(str((await request.post())["payload_json"]))
     return await request.json() if request.can_read_body else None

@@ -67,7 +67,7 @@ class Gateway:
         sessions, self.sessions = self.sessions, {}
         for session in sessions.values():
             if session.socket is not None:
-                await session.socket.send_json({"op": _INVALID_SESSION, "d": False})
+                await session.socket.send_json(_frame(_INVALID_SESSION, False))
 
     async def handle(self, request: web.Request) -> web.WebSocketResponse:
         if self.down:
@@ -76,13 +76,13 @@ class Gateway:
         socket = web.WebSocketResponse(timeout=1)
         await socket.prepare(request)
         hello = {"heartbeat_interval": self.heartbeat_interval * 1000}
-        await socket.send_json({"op": _HELLO, "d": hello})
+        await socket.send_json(_frame(_HELLO, hello))
         pump = None
         try:
             async for received in socket:
                 frame: Json = received.json() if received.type is WSMsgType.TEXT else {"op": None}
                 if frame["op"] == _HEARTBEAT and not self.deaf:
-                    await socket.send_json({"op": _ACK})
+                    await socket.send_json(_frame(_ACK))
                 elif frame["op"] in (_IDENTIFY, _RESUME):
                     pump = await self._admit(socket, frame["op"], frame["d"])
         finally:
@@ -97,7 +97,7 @@ class Gateway:
         if data["token"] != self._token():
             await socket.close(code=4004)
         elif op == _RESUME and data["session_id"] not in self.sessions:
-            await socket.send_json({"op": _INVALID_SESSION, "d": False})
+            await socket.send_json(_frame(_INVALID_SESSION, False))
         elif op == _RESUME:
             session = self.sessions[data["session_id"]]
             pump = session.connect(socket, data["seq"] or 0)
@@ -114,6 +114,10 @@ class Gateway:
             self._greet(session, name)
             self._note("IDENTIFY", {"intents": session.intents})
         return pump
+
+
+def _frame(op: int, data: object = None) -> Json:
+    return {"op": op, "d": data, "s": None, "t": None}
 
 
 async def _pump(outgoing: "asyncio.Queue[Json]", socket: web.WebSocketResponse) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from arta_bot._stand_ins import _discord_payloads as payloads
 from arta_bot._stand_ins._server import Button, Json, Refusal, Reply, StandIn
-from arta_core._words.text import units
+from arta_core._operator import units
 
 _EPHEMERAL = 64
 _MESSAGE, _DEFERRED_MESSAGE, _UPDATE, _MODAL = 4, 5, 7, 9  # Kinds of response to an interaction.
@@ -33,6 +33,7 @@ class Messages:
     def __init__(self, server: StandIn, me: Json, ids: Iterator[int]) -> None:
         self.interactions: dict[str, Pending] = {}
         self.sent: dict[str, Json] = {}  # The bot's messages by id, as they now read.
+        self.heard: deque[Json] = deque(maxlen=100)  # People's, which the bot may reply to.
         self.modals: deque[Json] = deque()
         self._server, self._me, self._ids = server, me, ids
 
@@ -43,7 +44,13 @@ class Messages:
             for earlier in self.sent.values():
                 if earlier.get("nonce") == nonce:
                     return earlier
-        return self._post(body, channel, ephemeral=False)
+        message = self._post(body, channel, ephemeral=False)
+        replied = str((body.get("message_reference") or {}).get("message_id"))
+        for earlier in self.heard:
+            if earlier["id"] == replied:
+                reference = {"message_id": replied, "channel_id": channel["id"]}
+                message |= {"message_reference": reference, "referenced_message": earlier}
+        return message
 
     def edit(self, body: Json, channel: str, number: str) -> Json:
         message = self.sent.get(number)
@@ -57,7 +64,7 @@ class Messages:
             raise Refusal(400, "Interaction has already been acknowledged.", 40060)
         if pending is None or time.monotonic() - pending.sent > _ACK_WITHIN:
             raise Refusal(404, "Unknown interaction", 10062)
-        pending.ephemeral = bool(data.get("flags", 0) & _EPHEMERAL)
+        pending.ephemeral = bool((data.get("flags") or 0) & _EPHEMERAL)
         result: Json = {"interaction": {"id": number, "type": 2}}
         if body["type"] == _MESSAGE:
             pending.original = self._post(data, pending.channel, ephemeral=pending.ephemeral)
@@ -83,11 +90,16 @@ class Messages:
         pending.deferred = False
         return pending.original
 
+    def delete(self, body: None, app: str, token: str) -> None:
+        pending = self._acknowledged(token)
+        pending.original, pending.deferred = None, False
+
     def followup(self, body: Json, app: str, token: str) -> Json:
         pending = self._acknowledged(token)
         if pending.deferred:  # The first message fills the deferral, and has its audience.
             return self.edit_original(body, app, token)
-        return self._post(body, pending.channel, ephemeral=bool(body.get("flags", 0) & _EPHEMERAL))
+        ephemeral = bool((body.get("flags") or 0) & _EPHEMERAL)
+        return self._post(body, pending.channel, ephemeral=ephemeral)
 
     def edit_followup(self, body: Json, app: str, token: str, number: str) -> Json:
         self._acknowledged(token)

@@ -1,4 +1,4 @@
-"""Discord's objects, with the fields that discord.py 2.3 and later require."""
+"""Discord's objects, with the fields that discord.py and its forks require."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from arta_bot._stand_ins._server import Json
 
 _WHEN = "2026-01-01T00:00:00+00:00"
 _MEMBER: Json = {"roles": [], "joined_at": _WHEN, "flags": 0, "deaf": False, "mute": False}
+_ROLE: Json = {"permissions": "0", "colors": {"primary_color": 0}}
 GUILD_ID = 4000
 _LOCALES = (
     "bg cs da de el en-GB en-US es-419 es-ES fi fr hi hr hu id it ja ko lt nl no pl pt-BR ro ru "
@@ -35,9 +36,9 @@ def direct_channel(person: Json) -> Json:
 def managed_role(me: Json, guild_id: int) -> Json:
     """The role that Discord makes for a bot. It has the bot's name, so people mention it too."""
     return {
+        **_ROLE,
         "id": str(guild_id + 1),
         "name": me["username"],
-        "permissions": "0",
         "position": 1,
         "managed": True,
         "tags": {"bot_id": me["id"]},
@@ -45,7 +46,7 @@ def managed_role(me: Json, guild_id: int) -> Json:
 
 
 def guild(guild_id: int, name: str, me: Json, channels: list[Json]) -> Json:
-    everyone = {"id": str(guild_id), "name": "@everyone", "permissions": "0", "position": 0}
+    everyone = {**_ROLE, "id": str(guild_id), "name": "@everyone", "position": 0}
     role = managed_role(me, guild_id)
     return {
         "id": str(guild_id),
@@ -72,6 +73,11 @@ def application(me: Json, endpoint: str | None, integration_types: list[int]) ->
         "interactions_endpoint_url": endpoint,
         "integration_types_config": {str(kind): {} for kind in integration_types},
     }
+
+
+def command(application_id: str, definition: Json) -> Json:
+    defaults = {"version": "1", "type": 1, "description": "", "default_member_permissions": None}
+    return {"application_id": application_id, **defaults, **definition}
 
 
 def is_well_described(command_or_option: Json) -> bool:
