@@ -89,7 +89,7 @@ class Arta:
         self._counters = Counters(registry)
         self._backend = MemoryBackend(registry) if store is None else store._open(registry)
         self._people = People(people, self._backend)
-        self._questions = Questions(self._backend, self._people, policy)
+        self._questions = Questions(self._backend, self._people, policy, self._asking_handle)
         news, faults = News(registry), Faults("arta_core", self._counters.count_fault)
         self._subscribers = Subscribers(registry, news)
         desk = Desk(self._backend, news, self._questions, readers, faults)
@@ -323,6 +323,10 @@ class Arta:
         account = checks.account("account", account)
         async with within(PATIENCE):
             await self._people.unlink(account)
+
+    def _asking_handle(self) -> str | None:
+        turn = self._context.turn()
+        return turn.handle if turn else None
 
     def _asker(
         self, origin: Origin | None, private: bool | None

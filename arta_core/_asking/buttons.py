@@ -20,7 +20,7 @@ def button(asking: Asking, key: str, args: str) -> Button:
 
 def stop_buttons(asking: Asking, pieces: Sequence[Piece], room: int) -> list[Button]:
     pieces = [piece for piece in pieces if piece.row.phase is not Phase.STOPPING][: max(room, 0)]
-    labels = wording.stop_labels([(piece.label, piece.row) for piece in pieces], asking.reader)
+    labels = wording.stop_labels([piece.row for piece in pieces], asking.reader)
     return [
         Button(label, f"{_PREFIX}stop {piece.handle}")
         for label, piece in zip(labels, pieces, strict=True)

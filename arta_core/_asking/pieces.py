@@ -27,7 +27,7 @@ def pieces_in(rows: Iterable[Row]) -> list[Piece]:
     for row in rows:
         if not isinstance(row, JobRow):
             pieces += [
-                Piece(turn.handle, row._replace(task=turn.task), turn.stoppable, turn.job)
+                Piece(turn.handle, row.showing(turn), turn.stoppable, turn.job)
                 for turn in row.turns
             ]
         elif row.handle and is_unfinished(row.phase):
@@ -47,5 +47,4 @@ def stoppable(pieces: Iterable[Piece]) -> list[Piece]:
 
 
 def names_of(pieces: Sequence[Piece], reader: Reader) -> list[str]:
-    rows = [piece.row for piece in pieces]
-    return [wording.name(piece.label, piece.row, reader, rows) for piece in pieces]
+    return wording.work_names([piece.row for piece in pieces], reader)

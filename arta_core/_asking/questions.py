@@ -30,7 +30,10 @@ class OwnRows(NamedTuple):
 
 
 class Questions:
-    def __init__(self, backend: Backend, people: People, policy: Policy) -> None:
+    def __init__(
+        self, backend: Backend, people: People, policy: Policy, asking: Callable[[], str | None]
+    ) -> None:
+        self._asking = asking
         self._registry, self._backend = backend.registry, backend
         self._people, self._policy = people, policy
 
@@ -72,6 +75,7 @@ class Questions:
             own=found.person,
             caveats=tuple(caveats),
             when_empty=when_empty,
+            asking=self._asking(),
             reader=reader,
         )
         return view_of(report, self._registry.clock.offset(), complete=complete)

@@ -94,7 +94,7 @@ async def _stop_and_tell(parts: Parts, asking: Asking, piece: Piece) -> str:
         if ended := await _how_it_ended(backend, piece, is_local):
             result = ended
             break
-    return asking.say(result, work=wording.name(piece.label, row, asking.reader))
+    return asking.say(result, work=wording.work_name(row, asking.reader))
 
 
 async def _how_it_ended(backend: Backend, piece: Piece, is_local: bool) -> str | None:

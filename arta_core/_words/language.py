@@ -14,6 +14,10 @@ from arta_core._words import text
 
 _FOLDER = files("arta_core._words") / "languages"
 _UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
+# Arguments of the command that any sentence can name. People type them alike in every language.
+_KEYWORDS = {"all": "all", "off": "off"}
+# Regions that stand for a script, in a tag that names none.
+_SCRIPTS = {"zh-tw": "hant", "zh-hk": "hant", "zh-mo": "hant"}
 
 
 class Language:
@@ -35,7 +39,7 @@ class Language:
 
     def say(self, key: str, /, **values: object) -> str:
         """Return the sentence called *key*, like "link.own", with its placeholders filled."""
-        texts = {
+        texts = _KEYWORDS | {
             name: str(value).translate(self._digits) if isinstance(value, int) else str(value)
             for name, value in values.items()
         }
@@ -91,6 +95,8 @@ def language_of(tag: str) -> Language | None:
     *tag* is only compared with the names of the files, so it never becomes a path.
     """
     asked = re.split("[-_]", tag.lower())
+    if script := _SCRIPTS.get("-".join(asked[:2])):
+        asked.append(script)
 
     def closeness(known: str) -> tuple[int, int]:
         parts = known.lower().split("-")

@@ -1,14 +1,14 @@
 """Lists of work that fit a platform's limit, and the names in them."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from arta_core._model.platform import Platform
-from arta_core._model.rows import UNLABELLED, Row
+from arta_core._model.rows import Row
 from arta_core._words.language import Language, Reader
-from arta_core._words.names import Places, label_in
-from arta_core._words.text import clip, units
+from arta_core._words.names import Labels, Places
+from arta_core._words.text import units
+
+BULLET = "• "
 
 
 class Line(NamedTuple):
@@ -52,16 +52,25 @@ def _size(line: str) -> int:
     return units(line) + 1 if line else 0
 
 
-BULLET = "• "
+def work_names(works: Sequence[Row], reader: Reader, among: Sequence[Row] = ()) -> list[str]:
+    """Return each piece of work with its place, like "Export invoices (Discord #billing, Acme)".
 
-
-def name(label: str, row: Row, reader: Reader, among: Sequence[Row] = ()) -> str:
-    """Return work with its place, like "Export invoices (Discord #billing, Acme)".
-
-    *among* is the rows that the same text names, so that no two places read alike.
+    No two read alike, and none like any of *among*, which is the reader's other work.
     """
-    text = label_in(reader.language, label or UNLABELLED)
-    place = Places(among, reader).of(row)
+    labels, places = Labels([*works, *among], reader), Places([*works, *among], reader)
+    return [placed(labels.of(work), places.of(work), reader) for work in works]
+
+
+def work_name(work: Row, reader: Reader, among: Sequence[Row] = ()) -> str:
+    return work_names([work], reader, among)[0]
+
+
+def stop_labels(works: Sequence[Row], reader: Reader, among: Sequence[Row] = ()) -> list[str]:
+    """Return a label for each one's stop button, told apart as in `work_names`."""
+    return list(map(Labels([*works, *among], reader).on_button, works))
+
+
+def placed(text: str, place: str, reader: Reader) -> str:
     return reader.say("line.placed", text=text, place=place) if place else text
 
 
@@ -74,22 +83,3 @@ def listing(head: str, lines: Sequence[str], tail: str, limit: int, reader: Read
     """Return as many *lines* as fit, as a list between *head* and *tail*."""
     frame = Frame(reader.language, head, tail)
     return frame.fit((Line(BULLET + line) for line in lines), len(lines), limit)
-
-
-def stop_labels(works: Sequence[tuple[str, Row]], reader: Reader) -> list[str]:
-    """Return a label for each one's stop button, within the platform's width, and no two alike."""
-    width = (reader.platform or Platform).button_width
-    labels = [_stop_label(label, width, reader) for label, _ in works]
-    counts = Counter(labels)
-    for position, (label, _) in enumerate(works):
-        if counts[labels[position]] > 1:
-            number = f" ({reader.language.number(position + 1)})"
-            labels[position] = _stop_label(label, width - units(number), reader) + number
-    return labels
-
-
-def _stop_label(label: str, width: int, reader: Reader) -> str:
-    """Shorten the work's name and not the verb, which in some languages comes last."""
-    work = label_in(reader.language, label or UNLABELLED)
-    excess = units(reader.say("button.stop", work=work)) - width
-    return clip(reader.say("button.stop", work=clip(work, max(units(work) - excess, 1))), width)

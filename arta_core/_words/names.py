@@ -1,41 +1,20 @@
-"""How people, labels and chats are named."""
+"""How people, work and chats are named, so that no two in one text read alike."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import cache
+from itertools import pairwise
 
 from arta_core._model.checks import MAX_ID
 from arta_core._model.origin import UNKNOWN
-from arta_core._model.rows import Row, SessionRow
+from arta_core._model.platform import Platform
+from arta_core._model.rows import UNLABELLED, Row, SessionRow
 from arta_core._words.language import Language, Reader
-from arta_core._words.text import clip, inert, one_line
+from arta_core._words.text import clip, inert, one_line, units
 
 WIDTH = 200  # For one label. A name gets half, so that no row can fill a reply.
-
-
-def safe_name(text: str, width: int = WIDTH) -> str:
-    """Return what a stranger wrote, such as a title."""
-    return clip(inert(text), width // 2)
-
-
-def safe_label(text: str, width: int = WIDTH) -> str:
-    """Return what the host wrote, such as a note."""
-    return clip(one_line(text), width)
-
-
-def label_in(language: Language, text: str | None, width: int = WIDTH) -> str:
-    """Return a task, step or label. One of ARTA's own, like "photo", is translated."""
-    return safe_label(language.labels.get(text, text), width) if text else ""
-
-
-def who(human: str, account: str | None, width: int = WIDTH) -> str:
-    """Return a name with its account, since anyone can take any name."""
-    name = "" if human == UNKNOWN else safe_name(human, width)
-    if account is None:
-        return name
-    return f"{name} ({safe_name(account)})" if name else safe_name(account)
-
+_SHORTEST_PART = 4  # Of an id or a handle. Fewer random letters would too often spell a word.
 
 # Their "#" is the platform's sign and not the namer's, also in a process with no such adapter.
 _CHANNELS_HAVE_A_SIGN = ("discord", "slack")
@@ -52,15 +31,68 @@ _FIXED_TITLES = {
 }
 _BEFORE_TOPIC = " / "
 _TIMESTAMP = re.compile(r"\d+\.\d+")  # As a thread's id, it tells a person nothing.
-_SHORTEST_END = 4
 
 
-class _Ids(NamedTuple):
-    """What can tell two places of one name apart, in the order in which it is tried."""
+def safe_name(text: str, width: int = WIDTH // 2) -> str:
+    """Return what a stranger wrote, such as a title."""
+    return clip(inert(text), width)
 
-    chat: str
-    thread: str
-    bot: str
+
+def safe_label(text: str, width: int = WIDTH) -> str:
+    """Return what the host wrote, such as a note."""
+    return clip(one_line(text), width)
+
+
+def label_in(language: Language, text: str | None, width: int = WIDTH) -> str:
+    """Return a task, step or label. One of ARTA's own, like "photo", is translated."""
+    return safe_label(language.labels.get(text, text), width) if text else ""
+
+
+def who(human: str, account: str | None, width: int = WIDTH) -> str:
+    """Return a name with its account, since anyone can take any name."""
+    name = "" if human == UNKNOWN else safe_name(human, width // 2)
+    if account is None:
+        return name
+    return f"{name} ({safe_name(account)})" if name else safe_name(account)
+
+
+class Labels:
+    """Names work. Those of *works* that look alike get the start of their handle, like "K7QX".
+
+    A button has no room for a place. So where one could stand for either of two, both are marked
+    in every text, and a person can match the button with its line.
+    """
+
+    def __init__(self, works: Iterable[Row], reader: Reader) -> None:
+        self._reader = reader
+        unmarked_button = cache(self._button)
+        buttons = [(unmarked_button(work.label, ""), work) for work in works]
+        offered = {button for button, work in buttons if work.stoppable}
+        alike: dict[object, set[str]] = defaultdict(set)
+        for button, work in buttons:
+            if work.handle:
+                looks = button if button in offered else (button, work.channel, work.thread)
+                alike[looks].add(work.handle)
+        marked = (handle for handles in alike.values() if len(handles) > 1 for handle in handles)
+        self._marks = _telling_starts(marked)
+
+    def of(self, work: Row, width: int = WIDTH) -> str:
+        return self._label(work.label, self._marks.get(work.handle or "", ""), width)
+
+    def on_button(self, work: Row) -> str:
+        """Return the label of the button that stops *work*, within the platform's width."""
+        return self._button(work.label, self._marks.get(work.handle or "", ""))
+
+    def _label(self, label: str, mark: str, width: int) -> str:
+        text = label_in(self._reader.language, label or UNLABELLED, width)
+        return self._reader.say("line.marked", text=text, mark=safe_name(mark)) if mark else text
+
+    def _button(self, label: str, mark: str) -> str:
+        """Shorten the label, and not its mark or the verb, which in some languages comes last."""
+        say, room = self._reader.say, (self._reader.platform or Platform).button_width
+        excess = units(say("button.stop", work=self._label(label, mark, WIDTH))) - room
+        width = max(units(self._label(label, "", WIDTH)) - excess, 1)
+        return clip(say("button.stop", work=self._label(label, mark, min(width, WIDTH))), room)
 
 
 class Places:
@@ -69,29 +101,37 @@ class Places:
     def __init__(self, rows: Iterable[Row], reader: Reader, width: int = WIDTH) -> None:
         self._reader, self._width = reader, width
         self._names: dict[tuple[object, ...], str] = {}
-        self._namesakes: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
+        # By a name and the ids that its namesakes share so far: the ids that come next.
+        following: dict[tuple[object, ...], set[str]] = defaultdict(set)
         for row in rows:
-            self._namesakes[self._as_read(row)].append(row)
+            for shared, own in self._ids(row):
+                following[shared].add(own)
+        self._ends = {
+            shared: _telling_ends(ids) for shared, ids in following.items() if len(ids) > 1
+        }
 
     def of(self, row: Row) -> str:
         """Return where *row* is, like "Discord #ops, Acme". A job in no chat has no place."""
         name = self._name(row)
-        others = {_ids(other) for other in self._namesakes[self._as_read(row)] if other is not row}
-        ends = _telling_ends(_ids(row), others) if others else ""
-        return self._reader.say("place.with_id", place=name, id=ends) if ends else name
+        ends = [self._ends[shared][own] for shared, own in self._ids(row) if shared in self._ends]
+        return self._reader.say("place.with_id", place=name, id=" ".join(ends)) if ends else name
 
-    def _as_read(self, row: Row) -> tuple[str, str | None]:
+    def _ids(self, row: Row) -> list[tuple[tuple[object, ...], str]]:
+        """Return the ids of its chat, thread and bot, each after all that comes before it."""
         # A text with several people's direct chats names each one's owner.
-        return self._name(row), row.account if row.direct else None
+        as_read = self._name(row), row.account if row.direct else None
+        bot = row.via if isinstance(row, SessionRow) and row.direct else None
+        ids = [(text or "").split(":", 1)[-1] for text in (row.channel, row.thread, bot)]
+        return [((*as_read, *ids[:position]), own) for position, own in enumerate(ids) if own]
 
     def _name(self, row: Row) -> str:
         key = row.channel, row.thread, row.title, row.direct
         if key not in self._names:
-            self._names[key] = _name(row, self._reader, self._width)
+            self._names[key] = _place(row, self._reader, self._width // 2)
         return self._names[key]
 
 
-def _name(row: Row, reader: Reader, width: int) -> str:
+def _place(row: Row, reader: Reader, width: int) -> str:
     if row.channel is None:
         return ""
     platform, _, chat_id = row.channel.partition(":")
@@ -130,24 +170,21 @@ def _title(title: str, platform: str, reader: Reader, width: int) -> str:
     return safe(title)
 
 
-def _ids(row: Row) -> _Ids:
-    bot = row.via if isinstance(row, SessionRow) and row.direct else None
-    return _Ids(*((text or "").split(":", 1)[-1] for text in (row.channel, row.thread, bot)))
+def _telling_starts(texts: Iterable[str]) -> dict[str, str]:
+    """Return for each of *texts* as little of its start as tells it from the others."""
+    sizes = dict.fromkeys(sorted(texts), _SHORTEST_PART)
+    for one, other in pairwise(sizes):  # Sorted, each is next to the one that is most like it.
+        size = _SHORTEST_PART
+        while one[:size] == other[:size]:
+            size += 1
+        sizes[one], sizes[other] = max(sizes[one], size), size
+    return {text: text[:size] for text, size in sizes.items()}
 
 
-def _telling_ends(own: _Ids, namesakes: set[_Ids]) -> str:
-    """Return as little of *own* as tells it from its namesakes, like "…5001"."""
-    ends = []
-    for position, text in enumerate(own):
-        others = {ids[position] for ids in namesakes} - {text, ""}
-        if text and others:
-            ends.append(_telling_end(text, others))
-        namesakes = {ids for ids in namesakes if ids[position] == text}
-    return " ".join(ends)
-
-
-def _telling_end(text: str, others: set[str]) -> str:
-    for size in range(_SHORTEST_END, len(text) - 1):
-        if not any(other.endswith(text[-size:]) for other in others):
-            return "…" + safe_name(text[-size:], 2 * MAX_ID)
-    return safe_name(text, 2 * MAX_ID)
+def _telling_ends(ids: Iterable[str]) -> dict[str, str]:
+    """Return for each of *ids* as little of its end as tells it from the others, like "…5001"."""
+    ends = {}
+    for backwards, start in _telling_starts(text[::-1] for text in ids).items():
+        whole, end = backwards[::-1], start[::-1]
+        ends[whole] = safe_name(f"…{end}" if len(end) < len(whole) - 1 else whole, MAX_ID)
+    return ends

@@ -3,27 +3,37 @@
 from typing import NamedTuple
 
 from arta_core._model import status
-from arta_core._model.rows import UNLABELLED, JobRow, Row, SessionRow
+from arta_core._model.rows import JobRow, Row, SessionRow
 from arta_core._model.status import Phase
 from arta_core._words.language import Language
 from arta_core._words.names import WIDTH, label_in, safe_label
 from arta_core._words.report import (
+    Outcome,
     due_in,
     is_overheard,
     is_stalled,
     is_waiting,
     moment,
+    outcome_of,
     step_of,
     time_left,
 )
 
 _BAR_CELLS = 10
-_OUTCOMES = {
-    status.DONE: "outcome.done",
-    status.FAILED: "outcome.failed",
-    status.CANCELLED: "outcome.cancelled",
-    status.INTERRUPTED: "outcome.interrupted",
+_BEYOND_STATUS = {
+    Outcome.DONE_WITH_ERROR: "its last step failed",
+    Outcome.STOPPED: "stopped",
+    Outcome.CUT_SHORT: "cut short",
+    Outcome.ERRED: "ended after an error",
+    Outcome.ANSWERED: "answered",
+    Outcome.ENDED: "ended",
 }
+
+
+def beyond_status(row: Row) -> str:
+    """Return what its status leaves unsaid of how *row* ended, for a model or a terminal."""
+    outcome = outcome_of(row)
+    return _BEYOND_STATUS.get(outcome, "") if outcome else ""
 
 
 class Phrases(NamedTuple):
@@ -32,9 +42,17 @@ class Phrases(NamedTuple):
     width: int = WIDTH
     under_heading: bool = True  # A heading has said that the work runs or waits.
 
-    def of(self, row: Row) -> str:
-        parts = self._job(row) if isinstance(row, JobRow) else self._session(row)
-        return self.language.join(parts)
+    def of_job(self, job: JobRow) -> str:
+        say, join = self.language.say, self.language.join
+        if status.is_unfinished(job.phase) or is_waiting(job):
+            return join([self._progress_bar(job), self.label(step_of(job)), self._state(job)])
+        outcome = outcome_of(job)
+        end = say(f"outcome.{outcome}") if outcome else safe_label(job.status, self.width)
+        return join([self._with_error(end, job), *self.ending_details(job), self._ago(job)])
+
+    def of_session(self, row: SessionRow, task: str) -> str:
+        """Return what is said of a session. *task* is its turn's name, as on the turn's button."""
+        return self.language.join(self._session(row, task))
 
     def label(self, text: str | None) -> str:
         return label_in(self.language, text, self.width)
@@ -54,13 +72,6 @@ class Phrases(NamedTuple):
         step = self.label(step_of(row))
         return [note, step and self.language.say("state.last_step", step=step)]
 
-    def _job(self, job: JobRow) -> list[str]:
-        if status.is_unfinished(job.phase):
-            return [self._progress_bar(job), self.label(step_of(job)), self._state(job)]
-        key = "outcome.stopped" if job.stopped else _OUTCOMES.get(job.status)
-        outcome = self.language.say(key) if key else safe_label(job.status, self.width)
-        return [self._with_error(outcome, job), *self.ending_details(job), self._ago(job)]
-
     def _progress_bar(self, job: JobRow) -> str:
         progress = self.progress(job)
         if not (progress and job.total):
@@ -68,26 +79,28 @@ class Phrases(NamedTuple):
         full = int(min(job.done or 0, job.total) / job.total * _BAR_CELLS)
         return f"{'▰' * full}{'▱' * (_BAR_CELLS - full)} {progress}"
 
-    def _session(self, row: SessionRow) -> list[str]:
-        say, task, step = self.language.say, self.label(row.task), self.label(step_of(row))
-        # A kind of message, like "photo", is worth saying only when nothing better is known.
-        named_task = "" if row.task in self.language.labels else task
-        context, subject = (named_task, step) if step else ("", task or self.label(UNLABELLED))
-        if row.status == status.INTERRUPTED and row.phase is Phase.FAILED:
-            return [say("turn.interrupted", task=task or subject), self._ago(row)]
-        if row.phase is Phase.FAILED or row.error:
-            time = self._state(row) if is_waiting(row) else self._ago(row)
-            return [context, self._with_error(say("turn.failed", task=subject), row), time]
-        if row.phase is not Phase.ENDED:
-            return [context, step or task, self._state(row)]
-        if row.stopped:
-            return [say("turn.stopped", task=subject), self._ago(row)]
-        if row.status != status.IDLE:
-            return [task, safe_label(row.status, self.width), self._ago(row)]
-        if row.answered is not None:
-            answered = say("turn.answered", time=self._since(row.answered))
-            return ["" if is_overheard(row) else named_task, answered]
-        return [task, say("turn.overheard") if is_overheard(row) else "", self._ago(row)]
+    def _session(self, row: SessionRow, task: str) -> list[str]:
+        say, step, outcome = self.language.say, self.label(step_of(row)), outcome_of(row)
+        time = self._ago(row) if row.phase in (Phase.ENDED, Phase.FAILED) else self._state(row)
+        match outcome:
+            case Outcome.FAILED:
+                failed = self._with_error(say("turn.failed", task=step or task), row)
+                return [task if step else "", failed, time]
+            case Outcome.ANSWERED:
+                # The chat is news enough, beside a mere kind of message like "photo".
+                is_plain = is_overheard(row) or not row.task or row.task in self.language.labels
+                answered = say("turn.answered", time=self._since(row.answered or row.last))
+                return ["" if is_plain else task, answered]
+            case Outcome.ENDED:
+                return [task, say("turn.ended", time=self._since(row.last))]
+            case None if row.phase is not Phase.ENDED:
+                return [task, step, time]
+            case None if row.status != status.IDLE:
+                return [task, safe_label(row.status, self.width), time]
+            case None:
+                return [task, say("turn.overheard") if is_overheard(row) else "", time]
+            case _:
+                return [self._with_error(say(f"turn.{outcome}", task=task), row), time]
 
     def _state(self, row: Row) -> str:
         """Return the time of work that has not ended, with its status if no heading gives that."""

@@ -7,7 +7,7 @@ from arta_core._model import status
 from arta_core._model.rows import JobRow, Row
 from arta_core._words.language import Reader, english
 from arta_core._words.names import Places, safe_label, safe_name, who
-from arta_core._words.phrases import Phrases
+from arta_core._words.phrases import Phrases, beyond_status
 from arta_core._words.report import due_in, moment, step_of
 
 
@@ -18,6 +18,7 @@ class Cells(NamedTuple):
     what: str
     share_done: float | None  # From 0 to 1, for a live job with a total.
     status: str
+    outcome: str  # What the status leaves unsaid of how it ended, like "cut short".
     error: str
     age: str
     ids: list[str]  # An unfinished job's id, or the handles of the turns that can be stopped.
@@ -49,6 +50,7 @@ def _cells(row: Row, place: str, now: float) -> Cells:
         what=language.join(safe_label(part or "") for part in what),
         share_done=share_done,
         status=safe_label(row.status),
+        outcome=beyond_status(row),
         error=safe_label(row.error or ""),
         age=age,
         ids=list(map(safe_label, ids)),

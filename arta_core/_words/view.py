@@ -1,11 +1,12 @@
 """The answer to a question, as the host's code gets it."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Self
 
 from arta_core._model import checks
-from arta_core._model.rows import Contact, JobRow, Row, SessionRow
+from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRow
 from arta_core._model.snapshots import JobState, Session, job_state_of, row_of, session_of
 from arta_core._model.status import Phase, rank, view_order
 from arta_core._words.answer import text_of
@@ -13,9 +14,9 @@ from arta_core._words.language import Reader, english, language_of
 from arta_core._words.prompt import prompt_of
 from arta_core._words.report import Report, is_shared_by_another
 
-_PLAIN = ("now", "agent", "own", "caveats", "when_empty")
+_PUBLIC_FIELDS = ("sessions", "here", "jobs", "more", "complete")
+_PLAIN = ("now", "agent", "own", "caveats", "when_empty", "asking")  # Fields of a report.
 _ENUMS = {"phase": Phase, "contact": Contact}
-_LEFT_OUT = ("turns",)  # Only the command needs these.
 
 
 class Question:
@@ -32,11 +33,9 @@ class Question:
         return row_of(snapshot, self.report.agent, self._offset)
 
     def restore(self, snapshot: Session | JobState, details: dict[str, Any]) -> None:
-        """Give *snapshot* back the row that `details_of` took apart. Unknown fields are ignored."""
+        """Give *snapshot* back the row that `_details_of` took apart."""
         row = self.row(snapshot)
-        known = {name: value for name, value in details.items() if name in row._fields}
-        known |= {name: kind(known[name]) for name, kind in _ENUMS.items() if name in known}
-        object.__setattr__(snapshot, "_row", row._replace(**known))
+        object.__setattr__(snapshot, "_row", row._replace(**_fields_in(details, row._fields)))
 
     def as_dict(self) -> dict[str, Any]:
         """Return it as plain values. The reader's bot stays behind, and with it links to chats."""
@@ -46,20 +45,8 @@ class Question:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         reader = Reader(language_of(values["language"]) or english())
-        plain = {name: values[name] for name in _PLAIN}
+        plain = {name: values[name] for name in _PLAIN if name in values}
         return cls(Report(rows=(), here=None, more=0, reader=reader, **plain), values["offset"])
-
-
-def details_of(row: Row) -> dict[str, Any]:
-    """Return *row* as plain values."""
-    return {
-        name: value.value if isinstance(value, Enum) else value
-        for name, value in row._asdict().items()
-        if name not in _LEFT_OUT
-    }
-
-
-_PUBLIC_FIELDS = ("sessions", "here", "jobs", "more", "complete")
 
 
 @dataclass(frozen=True)
@@ -86,7 +73,7 @@ class View:
 
     def as_prompt(self, limit: int = 1500) -> str:
         """Return one block of quoted data for a model; nothing if there is nothing to say."""
-        return prompt_of(self._report(), checks.whole("limit", limit, 1), complete=self.complete)
+        return prompt_of(self._report(), checks.whole("limit", limit, 1))
 
     def as_dict(self) -> dict[str, Any]:
         """Return the view for JSON. Names, titles and labels are as given: escape them."""
@@ -102,7 +89,7 @@ class View:
         """Return only public classes and plain values, so that a later release can load them."""
         return {name: getattr(self, name) for name in _PUBLIC_FIELDS} | {
             "question": self._question.as_dict(),
-            "details": [details_of(self._question.row(each)) for each in self._snapshots()],
+            "details": [_details_of(self._question.row(each)) for each in self._snapshots()],
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -135,3 +122,24 @@ def view_of(report: Report, offset: float, *, complete: bool) -> View:
         complete=complete,
         _question=Question(report, offset),
     )
+
+
+def _details_of(row: Row | TurnRow) -> dict[str, Any]:
+    """Return what wording needs of *row*, as plain values."""
+    details = {
+        name: value.value if isinstance(value, Enum) else value
+        for name, value in row._asdict().items()
+        if name != "ended"
+    }
+    if isinstance(row, SessionRow):
+        details["turns"] = list(map(_details_of, row.turns))
+    return details
+
+
+def _fields_in(details: dict[str, Any], known: Container[str]) -> dict[str, Any]:
+    """Undo `_details_of`. Fields that only another release has are ignored."""
+    values = {name: value for name, value in details.items() if name in known}
+    values |= {name: kind(values[name]) for name, kind in _ENUMS.items() if name in values}
+    if "turns" in values:
+        values["turns"] = tuple(TurnRow(**_fields_in(t, TurnRow._fields)) for t in values["turns"])
+    return values

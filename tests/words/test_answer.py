@@ -51,7 +51,7 @@ async def test_every_section_in_its_order(arta, clock):
         "• Deploy api: your approval, 6 min (Discord #ops, Acme)",
         "Running",
         "• Export invoices: ▰▰▰▱▱▱▱▱▱▱ 3/10, uploading, about 4 min left (Discord #billing, Acme)",
-        "• Telegram Family: calling the model, 12 s",
+        "• Telegram Family: text message, calling the model, 12 s",
         "Coming up",
         "• Daily digest: due in 2 h (Telegram direct chat)",
         "Finished",
@@ -77,11 +77,11 @@ async def test_what_is_cut_is_the_least_important_and_not_the_last_section(arta,
         arta.fail()
     clock.now += 60
     for number in range(30):
-        arta.job("Digest", origin=ANA).set_queued(after(clock, 3600 * (30 - number)))
+        arta.job(f"Digest {30 - number}", origin=ANA).set_queued(after(clock, 3600 * (30 - number)))
         speak(arta, group(number))
-    assert (await arta.elsewhere(ANA)).as_text(130).splitlines() == [
+    assert (await arta.elsewhere(ANA)).as_text(132).splitlines() == [
         "Coming up",
-        "• Digest: due in 1 h (Telegram direct chat)",
+        "• Digest 1: due in 1 h (Telegram direct chat)",
         "Finished",
         "• Telegram Ops: /export failed, 1 min ago",
         "and 59 more",
@@ -127,7 +127,7 @@ async def test_an_answer_a_silence_and_chatter_each_read_differently(arta, clock
             pass
     assert (await lines(arta))[1:] == [
         "• Telegram C: text message, not addressed to me, 0 s ago",
-        "• Telegram B: text message, 1 min ago",
+        "• Telegram B: text message, ended 1 min ago",
         "• Telegram A: answered 3 min ago",
     ]
 
@@ -156,7 +156,7 @@ async def test_a_stall_is_as_long_as_the_silence(arta, clock):
         with arta.step("thinking"):
             clock.now += 1800
             text, block = await lines(arta), await prompt(arta)
-    assert text[1] == "• Telegram Ops: thinking, stalled, no sign of life for 30 min"
+    assert text[1] == "• Telegram Ops: photo, thinking, stalled, no sign of life for 30 min"
     assert 'silent_for="30 min"' in block
 
 

@@ -39,8 +39,8 @@ def strings(tree):
     return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
 
 
-def test_the_twelve_languages_are_there():
-    assert set(FILES) >= set("en ru es pt-BR zh-Hans de fr id tr uk fa ar".split())  # noqa: SIM905
+def test_the_thirteen_languages_are_there():
+    assert set(FILES) >= set("en ru es pt-BR zh-Hans zh-Hant de fr id tr uk fa ar".split())  # noqa: SIM905
 
 
 @each_language
@@ -58,7 +58,7 @@ def test_descriptions_fit_discords_menu_and_labels_a_button(tag):
         assert units(text) <= {"menu": 100, "button": 28}.get(key.partition(".")[0], 250), key
 
 
-@pytest.mark.parametrize("tag", ["ru", "uk", "zh-Hans", "fa", "ar"])
+@pytest.mark.parametrize("tag", ["ru", "uk", "zh-Hans", "zh-Hant", "fa", "ar"])
 def test_no_latin_letter_is_left_in_another_script(tag):
     for key, text in sentences(tag).items():
         assert not re.search("[A-Za-z]", PLACEHOLDER.sub("", text)), key

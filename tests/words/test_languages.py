@@ -26,8 +26,11 @@ USES = [
     "link X",
     "unlink",
 ]
-# What is the same in every language: names, accounts, the command, classes of errors.
-NOT_WORDS = re.compile(r"Ana|Telegram|Discord|(telegram|discord):\d+|/elsewhere[ -~]*|OSError")
+# What is the same in every language: names, accounts, the command, errors and handles.
+NOT_WORDS = re.compile(
+    r"Ana|Telegram|Discord|(telegram|discord):\d+|/elsewhere[ -~]*|OSError"
+    r"|\b(all|off|[A-Z2-9]{4,7})\b"
+)
 
 
 async def replies(tag, clock, word, **limits):
@@ -55,9 +58,14 @@ async def replies(tag, clock, word, **limits):
         ("de-AT", "de"),
         ("zh_CN", "zh-Hans"),
         ("zh-hans-CN", "zh-Hans"),
-        ("zh-TW", "zh-Hans"),
-        ("zh-HK", "zh-Hans"),
-        ("zh-Hant", "zh-Hans"),
+        ("zh-TW", "zh-Hant"),
+        ("zh-HK", "zh-Hant"),
+        ("zh-Hant", "zh-Hant"),
+        ("zh_mo", "zh-Hant"),
+        ("zh-Hant-CN", "zh-Hant"),
+        ("zh-Hans-HK", "zh-Hans"),
+        ("zh-SG", "zh-Hans"),
+        ("zh", "zh-Hans"),
         ("es-419", "es"),
         ("EN_us", "en"),
     ],
@@ -97,7 +105,7 @@ async def test_the_text_follows_its_reader_while_the_prompt_and_the_data_do_not(
         "Läuft",
         "• Export invoices: ▰▰▰▰▰▱▱▱▱▱ 1.250,5/2.500, Modellaufruf, 2 Min. (Telegram Ops)",
         "Letzte Chats",
-        "• Telegram Ops: Sprachnachricht, vor 2 Min.",
+        "• Telegram Ops: Sprachnachricht, vor 2 Min. beendet",
     ]
     assert 'progress="1,250.5/2,500" step="calling the model" for="2 min"' in view.as_prompt()
     assert view.sessions[0].task == "voice message"
@@ -145,7 +153,7 @@ async def test_every_reply_and_button_fits_without_being_cut_short(clock, tag, l
         assert all(units(label) <= width for label in labels)
 
 
-@pytest.mark.parametrize("tag", ["ru", "uk", "zh-Hans", "fa", "ar"])
+@pytest.mark.parametrize("tag", ["ru", "uk", "zh-Hans", "zh-Hant", "fa", "ar"])
 async def test_no_english_is_left_in_a_reply_in_another_script(clock, tag):
     texts, buttons = await replies(tag, clock, "λέξη")
     for text in [*texts, *(label for labels in buttons for label in labels)]:
@@ -171,7 +179,7 @@ async def test_a_persian_line_has_its_own_digits_and_none_of_a_strangers_marks(c
     speak(arta, group(1, f"{MARK}O{CLOSE}\u202ep\u2067s"), task="photo")
     clock.now += 720
     assert (await arta.answer("", ANA)).splitlines()[1] == (
-        f"• {MARK}{OPEN}Ops{CLOSE} در {OPEN}Telegram{CLOSE}: عکس، ۱۲ دقیقه پیش{MARK}"
+        f"• {MARK}{OPEN}Ops{CLOSE} در {OPEN}Telegram{CLOSE}: عکس، ۱۲ دقیقه پیش پایان یافت{MARK}"
     )
 
 

@@ -37,11 +37,11 @@ async def test_each_piece_of_news_has_a_line_and_what_needs_the_person_is_first(
         ]
 
 
-async def test_work_whose_process_died_is_called_interrupted(arta):
+async def test_work_whose_process_died_is_lost_contact_and_no_end(arta):
     with arta.job("Export", origin=ANA_IN_OPS):
         report = (await arta.elsewhere(ANA))._report()
     text = notice_text([report.rows[0].interrupted()], report.reader, report.now, 2000)
-    assert text == "Interrupted before it could finish: Export (Telegram Ops)"
+    assert text == "Lost contact: Export (Telegram Ops). I will tell you if I hear how it ends."
 
 
 async def test_a_long_notice_counts_what_it_leaves_out(arta):

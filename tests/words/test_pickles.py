@@ -23,7 +23,7 @@ def test_views_that_the_first_release_pickled_load_and_print(protocol):
         "Finished",
         "• Backup: failed (TimeoutError), 5 min ago (Telegram direct chat)",
         "Recent chats",
-        "• Telegram Ops: photo, 5 min ago",
+        "• Telegram Ops: photo, ended 5 min ago",
     ]
     assert 'label="Export" status="running" progress="3/10"' in private.as_prompt()
     assert private.as_dict()["jobs"][0]["note"] is None

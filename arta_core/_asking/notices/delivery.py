@@ -103,7 +103,7 @@ class Courier:
         reader, limit = self._readers.of(asker, self.bot), self.bot.platform.reply_limit
         rows = {verdict.row: verdict.outcome_known for verdict in verdicts if verdict.row}
         lines = [
-            reader.say("notify.ended", work=lists.name(row.task, row, reader))
+            reader.say("notify.ended", work=lists.work_name(row, reader))
             for row, is_known in rows.items()
             if not (is_known or isinstance(row, JobRow))
         ]
