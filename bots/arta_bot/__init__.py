@@ -16,7 +16,10 @@ _LIBRARIES = (
     "httpx",
     "prometheus_client",
     "pydantic",
+    "pydantic_settings",
     "rich",
+    "slack_bolt",
+    "slack_sdk",
     "telegram",
     "typer",
 )

@@ -12,8 +12,9 @@ from urllib.parse import quote
 import typer
 
 from arta_bot import _ps, _session
+from arta_bot._access import accounts_in
 from arta_bot._errors import BadSetting, Failure, warn
-from arta_bot._settings import RedisSetting, Settings, accounts_in, load_settings
+from arta_bot._settings import RedisSetting, Settings, load_settings
 from arta_core import Origin, StoreUnavailable
 from arta_core._operator import Filter
 
@@ -47,6 +48,8 @@ _LIBRARIES = (
     "httpx2",
     "openai",
     "redis",
+    "slack_bolt",
+    "slack_sdk",
     "telegram",
 )
 _STORES = ("arta_redis", "arta_sqlite")
@@ -64,9 +67,11 @@ def _reporting() -> Iterator[None]:
 
 
 @contextmanager
-def _settings(env_file: Path | None, *, lasting: bool = False) -> Iterator[Settings]:
+def _settings(
+    env_file: Path | None, *, to_serve: bool = False, lasting: bool = False
+) -> Iterator[Settings]:
     with _reporting():
-        settings = load_settings(env_file)
+        settings = load_settings(env_file, to_serve=to_serve)
         _configure_logging(settings, lasting=lasting)
         if settings.arta_redis_url and settings.arta_store:
             warn("ARTA_REDIS_URL and ARTA_STORE are both set, so ARTA_STORE is ignored")
@@ -107,7 +112,7 @@ def run(env_file: EnvFile = None) -> None:
     """Serve Telegram and Discord, or whichever has a token."""
     from arta_bot._service import run_until_signal
 
-    with _settings(env_file, lasting=True) as settings:
+    with _settings(env_file, to_serve=True, lasting=True) as settings:
         raise typer.Exit(run_until_signal(settings))
 
 
@@ -116,7 +121,7 @@ def check(env_file: EnvFile = None) -> None:
     """Check the settings, tokens and store without starting, and say what to mend."""
     from arta_bot._service import check_all
 
-    with _settings(env_file) as settings:
+    with _settings(env_file, to_serve=True) as settings:
         raise typer.Exit(asyncio.run(check_all(settings)))
 
 
@@ -220,8 +225,7 @@ class _Redacting(logging.Formatter):
 
 def _configure_logging(settings: Settings, *, lasting: bool) -> None:
     """Log to standard error. A command that is not *lasting* reports a lost store itself."""
-    tokens = (settings.telegram_bot_token, settings.discord_bot_token)
-    secrets = {token.get_secret_value() for token in tokens if token is not None}
+    secrets = set(settings.tokens)
     if isinstance(settings.store, RedisSetting):
         secrets.add(settings.store.url)
     handler = logging.StreamHandler()

@@ -6,12 +6,13 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from typing import Protocol
 
+from arta_bot import _access
 from arta_bot._discord import DiscordBot
-from arta_bot._errors import BadSetting, Failure, explained
+from arta_bot._errors import BadSetting, Failure, explained, warn
 from arta_bot._monitoring import PortTaken, health_route, listening, metrics_route
 from arta_bot._outages import Health
 from arta_bot._replies import Replies, Responder, load_responder
@@ -52,12 +53,25 @@ def bots(settings: Settings) -> list[Bot]:
         raise BadSetting("set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN, in .env or the environment")
     if settings.arta_visibility == "all" and not settings.arta_allow:
         raise BadSetting("ARTA_VISIBILITY=all shows every chat to anyone, so it needs ARTA_ALLOW")
-    return [kind(settings) for kind, token in kinds.items() if token]
+    found = [kind(settings) for kind, token in kinds.items() if token]
+    others = {
+        "ARTA_OPERATORS": settings.arta_operators,
+        "ARTA_PEOPLE": frozenset().union(*settings.arta_people.values()),
+    }
+    _access.refuse_unknown_accounts(settings.arta_allow, others, _platforms(found))
+    return found
+
+
+def _platforms(serving: Iterable[Bot]) -> list[str]:
+    return [bot.name.lower() for bot in serving]
 
 
 async def serve(settings: Settings, arta: Arta, responder: Responder, stop: asyncio.Event) -> None:
     """Serve until *stop* is set. Raise Failure if the start fails, or no platform is left."""
     served = {bot: Health(bot.name) for bot in bots(settings)}
+    log.info("%s", _access.who_is_served(settings.arta_allow, _platforms(served)))
+    if left_out := _access.operators_left_out(settings.arta_allow, settings.arta_operators):
+        log.warning("%s", left_out)
     async with AsyncExitStack() as stack:
         if settings.arta_listen is not None:  # First, so that a taken port costs no login.
             healths = list(served.values())
@@ -156,6 +170,10 @@ async def check_all(settings: Settings) -> int:
     except Failure as error:
         serving = []
         statuses.append(error.report())
+    else:
+        print(_access.who_is_served(settings.arta_allow, _platforms(serving)), flush=True)
+        if left_out := _access.operators_left_out(settings.arta_allow, settings.arta_operators):
+            warn(left_out)
     for bot in serving:
         statuses.append(await _report(bot.name, bot.check()))
     statuses.append(await _report("Responder", _check_responder(settings)))

@@ -2,36 +2,38 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    Field,
-    PrivateAttr,
-    SecretStr,
-    ValidationError,
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
 )
 
-from arta_bot._env_file import read_env_file
-from arta_bot._errors import BadSetting, warn
+from arta_bot import _access, _environment
+from arta_bot._environment import cleaned
+from arta_bot._environment import proxy_for as proxy_for
+from arta_bot._errors import BadSetting
 from arta_core import Arta, Origin
 from arta_core._operator import Store, language_tags
 from arta_sqlite import SqliteStore
 
 # Also "localhost:6379" and "redis:/host", which must not become files. "C:" is a Windows drive.
 _MEANT_AS_URL = re.compile(r"[\w.+-]{2,}:|.*://")
+# Names that nobody gives a file: with a stray quote, a comment, a variable that was not filled in
+# or a placeholder, a second setting, or a word for a kind of store or for none.
+_NO_FILE_NAME = re.compile(
+    r"""^['`]|['`]$|["\u2018-\u201e$<>=]|(^|\s)#|%\w+%"""
+    r"|^(:?memory:?|none|null|no|off|false|0|yes|on|true|1|file|sqlite3?|redis|valkey)$",
+    re.IGNORECASE,
+)
 _EXPECTED = "expected a file's path, like arta.db, or a URL like redis://localhost:6379/0"
-
-_ACCOUNT = re.compile(r"(telegram|discord):[0-9]+|(?!telegram:|discord:)[a-z][\w-]*:[^\s;=]+")
-_LIKENESS = 0.9  # From which a name counts as a slip: about one letter in ten.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,12 @@ class FileSetting:
             raise BadSetting(f"ARTA_STORE: there is no folder {self.path.parent}")
         if os.path.isdir(self.path):
             raise BadSetting(f"ARTA_STORE: {self.path} is a folder; {_EXPECTED}")
+        for quoted in (f'"{self.path.name}"', f"'{self.path.name}'"):  # As ARTA 0.2 named it.
+            if os.path.exists(self.path.with_name(quoted)) and not self.exists():
+                raise BadSetting(
+                    f"ARTA_STORE: the store is in {self.path.with_name(quoted)}; "
+                    "take the quotes out of that file's name, and of any beside it"
+                )
         return SqliteStore(self.path, namespace)
 
 
@@ -76,9 +84,10 @@ def store_named(text: str, folder: Path) -> FileSetting | RedisSetting:
     """Read ARTA_STORE. A relative path starts from *folder*."""
     if _MEANT_AS_URL.match(text):
         return RedisSetting(text, "ARTA_STORE")
-    if text == ":memory:" or not text.isprintable():
+    file = FileSetting((folder / os.path.expanduser(text)).absolute())
+    if not text.isprintable() or (_NO_FILE_NAME.search(file.path.name) and not file.exists()):
         raise BadSetting(f"ARTA_STORE: {_EXPECTED}; leave it empty to use no store")
-    return FileSetting((folder / os.path.expanduser(text)).absolute())
+    return file
 
 
 class Address(NamedTuple):
@@ -94,31 +103,6 @@ def _address(text: str) -> Address:
     if not (parts.hostname and parts.port) or not re.fullmatch(r"[\w.:%\[\]-]+", text):
         raise ValueError
     return Address(parts.hostname, parts.port)
-
-
-def accounts_in(text: str) -> frozenset[str]:
-    accounts = set()
-    for item in filter(None, map(str.strip, text.split(","))):
-        platform, _, user = item.partition(":")
-        account = f"{platform.strip().lower()}:{user.strip()}"
-        if not _ACCOUNT.fullmatch(account):
-            raise ValueError
-        accounts.add(account)
-    if not accounts:
-        raise ValueError
-    Arta("check", operators=accounts)
-    return frozenset(accounts)
-
-
-def _people(text: str) -> dict[str, frozenset[str]]:
-    people: dict[str, frozenset[str]] = {}
-    for item in filter(None, map(str.strip, text.split(";"))):
-        name, _, listed = map(str.strip, item.partition("="))
-        if not name or name in people:
-            raise ValueError
-        people[name] = accounts_in(listed)
-    Arta("check", people=people)
-    return people
 
 
 def _language(tag: str) -> str:
@@ -139,8 +123,8 @@ def _url(*schemes: str) -> AfterValidator:
 _LOWER, _UPPER = BeforeValidator(str.lower), BeforeValidator(str.upper)
 Name = Annotated[str, Field(max_length=128)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Accounts = Annotated[frozenset[str], BeforeValidator(accounts_in)]
-People = Annotated[dict[str, frozenset[str]], BeforeValidator(_people)]
+Accounts = Annotated[frozenset[str], BeforeValidator(_access.accounts_in)]
+People = Annotated[dict[str, frozenset[str]], BeforeValidator(_access.people_in)]
 Level = Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], _UPPER]
 HttpUrl = Annotated[str, _url("http", "https")]
 _NAME = "a name of at most 128 characters"
@@ -148,8 +132,19 @@ _SECONDS = "a number of seconds above zero, like 300"
 _ACCOUNTS = "accounts by id, separated by commas, like telegram:10,discord:900"
 
 
-class Settings(BaseModel):
+class _Environment(EnvSettingsSource):
+    """Every value is plain text, never JSON, and a blank one is unset."""
+
+    def prepare_field_value(
+        self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool
+    ) -> str | None:
+        return cleaned(value or "") or None
+
+
+class Settings(BaseSettings):
     """Each field is the variable of that name. Its description says what is expected."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, validate_default=False)
 
     telegram_bot_token: SecretStr | None = None
     discord_bot_token: SecretStr | None = None
@@ -202,6 +197,23 @@ class Settings(BaseModel):
     arta_human_name: str | None = None
     _folder: Path = PrivateAttr(Path())  # Where a relative ARTA_STORE starts from.
 
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """The file comes as arguments: it is checked first, and a pipe can be read only once."""
+        return _Environment(settings_cls), init_settings
+
+    @property
+    def tokens(self) -> list[str]:
+        secrets = (value for name, value in self if name.endswith("_token"))
+        return [revealed(secret) for secret in secrets if secret is not None]
+
     def serves(self, origin: Origin | None) -> bool:
         return origin is not None and (not self.arta_allow or origin.account in self.arta_allow)
 
@@ -251,43 +263,27 @@ def revealed(secret: SecretStr | None) -> str:
     return "" if secret is None else secret.get_secret_value()
 
 
-def proxy_for(url: str) -> str | None:
-    """Return the proxy that the usual variables name for *url*, if any."""
-    parts, proxies = urlsplit(url), getproxies()
-    scheme = {"ws": "http", "wss": "https"}.get(parts.scheme, parts.scheme)
-    proxy = proxies.get(scheme) or proxies.get("all")
-    if proxy is None or proxy_bypass(parts.netloc):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+def load_settings(env_file: Path | None, *, to_serve: bool = False) -> Settings:
+    """Read the settings. The environment wins over the file, and names match in any case.
 
-
-def load_settings(env_file: Path | None) -> Settings:
-    """The environment wins over the file. Names match in any case, and a blank value is unset."""
-    path, names = env_file or Path(".env"), tuple(Settings.model_fields)
-    has_file = env_file is not None or (path.exists() and not path.is_dir())  # A venv may be .env.
-    from_file, from_environment = (
-        _set(read_env_file(path, names) if has_file else {}),
-        _set(os.environ),
-    )
-    _warn_of_slips(from_file | from_environment, names)
+    With *to_serve*, the file's other variables go into the environment, for the responder.
+    """
+    path, names = env_file or Path(".env"), Settings.model_fields
+    # A virtual environment may be named .env. A broken link to the file is an error.
+    has_file = env_file is not None or (os.path.lexists(path) and not path.is_dir())
+    lines = _environment.in_file(path, names) if has_file else []
+    variables = lines + _environment.in_environment()
+    from_file = {line.name.lower(): cleaned(line.value) for line in lines}
     try:
-        settings = Settings.model_validate(from_file | from_environment)
+        settings = Settings.model_validate({n: from_file[n] for n in names if from_file.get(n)})
     except ValidationError as error:  # Its own text quotes the values.
         wrong = dict.fromkeys(str(problem["loc"][0]) for problem in error.errors())
-        wanted = (f"{n.upper()}: expected {Settings.model_fields[n].description}" for n in wrong)
+        wanted = (f"{name.upper()}: expected {names[name].description}" for name in wrong)
         raise BadSetting("; ".join(wanted)) from None
-    if "arta_store" not in from_environment and path.is_file():
+    _access.refuse_emptied(variables, settings.model_fields_set)
+    _access.refuse_misspelt(variables, names, serves_everyone=to_serve and not settings.arta_allow)
+    if "arta_store" not in _Environment(Settings)() and path.is_file():
         settings._folder = path.parent  # So one .env means one store, from any working folder.
+    if to_serve:
+        _environment.export(line for line in lines if line.name.lower() not in names)
     return settings
-
-
-def _warn_of_slips(given: Iterable[str], names: Sequence[str]) -> None:
-    """Other names may be the responder's own. But with ARTA_ALOW, the bot serves everyone."""
-    for name in given:
-        if name not in names and (meant := get_close_matches(name, names, 1, _LIKENESS)):
-            warn(f"{name.upper()} is ignored; did you mean {meant[0].upper()}?")
-
-
-def _set(variables: Mapping[str, str | None]) -> dict[str, str]:
-    stripped = ((name.lower(), (value or "").strip()) for name, value in variables.items())
-    return {name: value for name, value in stripped if value}

@@ -55,6 +55,7 @@ async def test_ctrl_c_stops_it_and_even_a_debug_log_holds_no_token_or_text(in_mi
     assert (status, out) == (0, "")
     assert sorted(line.partition("arta_bot: ")[2] for line in err.splitlines()) == [
         "Discord: connected as ARTA",
+        "Serving: everyone who can reach the bot. ARTA_ALLOW limits that.",
         "Telegram: connected as @arta_bot",
         "stopped",
     ]

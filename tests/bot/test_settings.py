@@ -3,6 +3,7 @@ import re
 from threading import Thread
 
 import pytest
+from pydantic_settings import BaseSettings
 
 from arta_bot._errors import BadSetting
 from arta_bot._settings import Settings, load_settings
@@ -49,19 +50,25 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
     }
 
 
-@pytest.mark.parametrize(
-    ("name", "meant"),
-    [
-        ("ARTA_ALOW", "ARTA_ALLOW"),
-        ("arta_operator", "ARTA_OPERATORS"),
-        ("ATRA_ALLOW", "ARTA_ALLOW"),
-        ("ARTA_MODEL", None),
-        ("ARTA_ALLOW", None),
-    ],
-)
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_a_file_as_windows_saves_it_reads_like_a_clean_one(load, encoding, newline):
+    assert load(f"# Réglages\n{CLEAN}".replace("\n", newline), encoding) == load(CLEAN)
+
+
+@pytest.mark.parametrize("quote", ["", '"', "'"])
+def test_the_environment_alone_is_enough_also_with_dockers_quotes(load, monkeypatch, quote):
+    from_file = load(CLEAN)
+    for name, _, value in (line.partition("=") for line in CLEAN.splitlines()):
+        monkeypatch.setenv(name, f"{quote}{value}{quote}")
+    assert isinstance(from_file, BaseSettings)
+    assert Settings() == from_file
+
+
+@pytest.mark.parametrize(("name", "meant"), [("ARTA_STOPABLE", "ARTA_STOPPABLE"), ("ARTA_X", None)])
 def test_a_name_with_a_slip_gets_a_warning(load, capsys, name, meant):
-    load(f"{name}=telegram:10")
-    warning = f"arta: warning: {name.upper()} is ignored; did you mean {meant}?\n"
+    load(f"{name}=true")
+    warning = f"arta: warning: {name} is ignored; did you mean {meant}?\n"
     assert capsys.readouterr().err == (warning if meant else "")
 
 
@@ -108,9 +115,8 @@ def test_a_wrong_value_is_named_but_not_shown(load, line):
 @pytest.mark.parametrize(
     ("content", "encoding", "message"),
     [
-        (CLEAN, "utf-16", "expected UTF-8"),
-        (CLEAN, "utf-16-le", "line 1: expected NAME=value in UTF-8"),
-        ("ARTA_AGENT_NAME=é", "cp1252", "expected UTF-8"),
+        ("A=1\n" + CLEAN.encode("utf-16-le").decode(), "utf-8", "line 2: expected UTF-8"),
+        ("A=1\nARTA_AGENT_NAME=é", "cp1252", "line 2: expected UTF-8"),
         ('A=1\n\nARTA_ALLOW="telegram:10\n', "utf-8", "line 3"),
         ("ARTA_ALLOW: telegram:10\n", "utf-8", "line 1"),
         ("ARTA_ALLOW:telegram:10\n", "utf-8", "line 1"),
@@ -144,7 +150,7 @@ def test_an_open_quote_in_a_named_pipe_is_refused(load_pipe):
 
 
 def test_a_file_past_the_limit_is_refused(load):
-    with pytest.raises(BadSetting, match="at most 1,000,000 characters"):
+    with pytest.raises(BadSetting, match="at most 1,000,000 bytes"):
         load("#" * 1_000_001)
 
 
@@ -152,6 +158,34 @@ def test_a_virtual_environment_named_env_is_no_settings_file(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     os.mkdir(".env")
     assert load_settings(None) == Settings()
+
+
+def test_a_broken_link_to_the_file_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.symlink("unmounted/.env", ".env")
+    with pytest.raises(BadSetting, match=r"^\.env: No such file"):
+        load_settings(None)
+
+
+SHOW_ENVIRONMENT = """
+import os
+names = "MODEL_KEY", "SET_BEFORE", "EMPTY", "TELEGRAM_BOT_TOKEN", "discord_bot_token"
+print(*map(os.environ.get, names))
+
+async def respond(text, arta):
+    pass
+"""
+
+
+async def test_a_responder_gets_the_files_other_names_but_no_token(children, env, tmp_path):
+    (tmp_path / "my_bot.py").write_text(SHOW_ENVIRONMENT)
+    (tmp_path / ".env").write_text(
+        "MODEL_KEY=key\nSET_BEFORE=file\nEMPTY=\nARTA_RESPONDER=my_bot:respond\n"
+        f"TELEGRAM_BOT_TOKEN={env.pop('TELEGRAM_BOT_TOKEN')}\n"
+        f"discord_bot_token={env.pop('DISCORD_BOT_TOKEN')}\n"
+    )
+    status, out, _ = await children.arta("check", **env, SET_BEFORE="environment")
+    assert (status, "\nkey environment None None None\n" in out) == (0, True)
 
 
 def test_a_value_may_use_another_variable(load, monkeypatch):

@@ -57,6 +57,30 @@ async def test_a_value_that_names_no_store_is_refused(command, env, tmp_path, na
     assert (MARKER in result.err + result.out, os.listdir(tmp_path)) == (False, [])
 
 
+@pytest.mark.parametrize(
+    "value",
+    ['"arta.db', "“arta.db”", "arta.db # mine", "${STORE}", "%STORE%", "<path>", "none", "Redis"],
+)
+async def test_no_file_is_made_from_text_that_is_no_path(command, tmp_path, value):
+    result = await command("session", "set", "planning", ARTA_STORE=value, **IN_A_CHAT)
+    assert_one_line(result, 2, "ARTA_STORE: expected a file's path")
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("value", ['"arta.db"', "'arta.db'"])
+async def test_the_quotes_that_docker_passes_on_are_no_part_of_the_name(command, tmp_path, value):
+    await command("session", "set", "planning", ARTA_STORE=value, **IN_A_CHAT)
+    assert "planning" in (await command("ps", ARTA_STORE="arta.db")).out
+    assert all(name.startswith("arta.db") for name in os.listdir(tmp_path))
+
+
+async def test_a_store_that_has_quotes_in_its_name_is_not_left_behind(command, tmp_path):
+    (tmp_path / '"arta.db"').touch()
+    result = await command("session", "set", "planning", ARTA_STORE='"arta.db"', **IN_A_CHAT)
+    assert_one_line(result, 2, "take the quotes out")
+    assert os.listdir(tmp_path) == ['"arta.db"']
+
+
 @pytest.mark.parametrize("words", [["ps"], ["stop", "0123abcd"]])
 async def test_a_mistyped_path_makes_no_file(command, tmp_path, words):
     assert_one_line(await command(*words, ARTA_STORE="atra.db"), 2, f"no file {tmp_path}/atra.db")
