@@ -1,5 +1,6 @@
 """Reads the body of a request: who sent it, where, and what kind it is."""
 
+import re
 from typing import Any, NamedTuple
 
 from arta_core import Origin
@@ -87,6 +88,11 @@ def via_of(body: Body) -> str | None:
     return f"slack:{app}" if (app := body.get("api_app_id")) else None
 
 
+def app_of(app_token: str) -> str | None:
+    """Return the id of the app that a token for Socket Mode belongs to. It spells it out."""
+    return found[1] if (found := re.match(r"xapp-\d+-(A[A-Z0-9]+)-", app_token)) else None
+
+
 def split(name: str) -> tuple[str, str]:
     """Return the installation and Slack's own id in a channel or an account."""
     team, _, own_id = name.removeprefix("slack:").partition("/")
@@ -97,7 +103,9 @@ def _sender(body: Body) -> _Sender | None:
     if "command" in body:
         return _Sender(body.get("user_id"), body.get("channel_id"), name=body.get("user_name"))
     if (event := event_in(body)) is not None:
-        return _sender_of_event(event)
+        # What a person posts through an app has a `bot_id` too, but the user is not that bot's.
+        bots = _bot_user(body), (event.get("bot_profile") or {}).get("user_id")
+        return None if "bot_id" in event and event.get("user") in bots else _sender_of_event(event)
     if body.get("type") not in _INTERACTIONS:
         return None
     user, chat = body.get("user") or {}, (body.get("channel") or {}).get("id")
@@ -108,7 +116,7 @@ def _sender(body: Body) -> _Sender | None:
 def _sender_of_event(event: Body) -> _Sender | None:
     match event.get("type"):
         case "message" | "app_mention":
-            if event.get("bot_id") or event.get("subtype") not in _WRITTEN_BY_A_PERSON:
+            if event.get("subtype") not in _WRITTEN_BY_A_PERSON:
                 return None
             profile = event.get("user_profile") or {}
             name = profile.get("display_name") or profile.get("real_name")

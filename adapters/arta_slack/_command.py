@@ -79,7 +79,7 @@ class Command:
 
 
 def _ephemeral(reply: Reply) -> dict[str, Any]:
-    return {"response_type": "ephemeral", **message_of(reply)}
+    return {"response_type": "ephemeral", **message_of(*reply)}
 
 
 def _as_command(request: Request, command: str | None, args: str) -> Body:

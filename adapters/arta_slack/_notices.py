@@ -9,7 +9,7 @@ from typing import Any
 from slack_sdk.errors import SlackApiError
 
 from arta_core import Origin
-from arta_core.adapter import Reply, Undeliverable
+from arta_core.adapter import Undeliverable
 from arta_slack._bodies import split
 from arta_slack._internals import Bolt
 from arta_slack._messages import message_of
@@ -52,7 +52,7 @@ class Notices:
                 parse="none",
                 unfurl_links=False,
                 unfurl_media=False,
-                **message_of(Reply(text)),
+                **message_of(text),
             )
         except SlackApiError as error:
             raise _refusal(error.response) from None

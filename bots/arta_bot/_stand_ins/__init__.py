@@ -1,10 +1,11 @@
-"""Loopback servers that stand in for Telegram and Discord, for the demo and the tests.
+"""Loopback servers that stand in for Telegram, Discord and Slack, for the demo and the tests.
 
 They refuse what the real services refuse, as far as ARTA uses them.
 """
 
 from arta_bot._stand_ins._discord import DiscordStandIn
 from arta_bot._stand_ins._server import DROP, HANG_UP, SILENCE, Button, Refusal, Reply, StandIn
+from arta_bot._stand_ins._slack import SlackStandIn
 from arta_bot._stand_ins._telegram import TelegramStandIn
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "DiscordStandIn",
     "Refusal",
     "Reply",
+    "SlackStandIn",
     "StandIn",
     "TelegramStandIn",
 ]

@@ -1,11 +1,9 @@
-import json
 from typing import NamedTuple
 
 import arta_slack
 from tests.adapters.every_adapter.driver import ANA, BO, DIRECT, GROUP, Driver
 from tests.adapters.slack import bodies
 from tests.adapters.slack.host import Shown, done
-from tests.adapters.slack.server import Call
 from tests.support import eventually
 
 PEOPLE = {ANA: bodies.ANA, BO: bodies.BO}
@@ -30,7 +28,7 @@ class SlackDriver(Driver):
 
     def __init__(self, host):
         super().__init__()
-        self._host, self._sent, self.bot = host, host.server.calls, host.app
+        self._host, self._sent, self.bot = host, host.server.replies, host.app
         self.can_stop = host.is_async
         self._asked_in = None
 
@@ -57,7 +55,7 @@ class SlackDriver(Driver):
         self._asked_in = chat_of(person, place)
         body = bodies.command(f"/elsewhere {args}", PEOPLE[person], self._asked_in)
         if (response := await self._host.send(body)).status == 200:
-            self._sent.append(Call("acknowledgement", json.loads(response.body), None))
+            self._host.server.acknowledge(self._asked_in, response.body)
 
     async def press(self, person, reply, label):
         button = next(each for each in reply.buttons if each.label.startswith(label))
@@ -72,7 +70,7 @@ class SlackDriver(Driver):
 
     async def reply(self):
         await eventually(lambda: self._sent)
-        fields = self._sent.pop(0).fields
+        fields = self._sent.popleft().params
         if not fields.get("blocks"):  # The host's own.
             return Reply(fields["text"], [])
         shown = Shown.of(fields)

@@ -1,80 +1,39 @@
-"""The bodies of Slack's requests, in the shapes that its documentation gives."""
+"""The stand-in's bodies, for people and chats that are named by their ids."""
 
-import itertools
+from arta_bot._stand_ins import _slack_payloads as payloads
 
-TEAM, APP, BOT = "T1", "A1", "UBOT"
+TEAM, BOT = payloads.TEAM, payloads.BOT_USER
 ANA, BO = "UANA", "UBO"
 OPS, GENERAL, ANAS_DM = "COPS", "CGENERAL", "DANA"
-NAMES = {OPS: "ops", GENERAL: "general", ANAS_DM: "directmessage", ANA: "ana", BO: "bo"}
+NAMES = {OPS: "ops", GENERAL: "general", ANA: "ana", BO: "bo"}
 
-_numbers = itertools.count(1)
-
-
-def event(kind, *, team=TEAM, enterprise=None, org_wide=False, **fields):
-    authorization = {
-        "enterprise_id": enterprise,
-        "team_id": None if org_wide else team,
-        "user_id": BOT,
-        "is_bot": True,
-        "is_enterprise_install": org_wide,
-    }
-    return {
-        "type": "event_callback",
-        "team_id": team,
-        "api_app_id": APP,
-        "event_id": f"Ev{next(_numbers)}",
-        "authorizations": [authorization],
-        "event": {"type": kind, **fields},
-    }
+event = payloads.event
 
 
 def message(text="hello", user=ANA, channel=ANAS_DM, **fields):
-    kind = "im" if channel.startswith("D") else "channel"
-    usual = {"ts": f"1800000000.{next(_numbers):06}", "channel_type": kind}
-    return event("message", text=text, user=user, channel=channel, **usual | fields)
+    return payloads.message(user, text, channel, **fields)[0]
 
 
 def mention(text="hello", user=ANA, channel=OPS, **fields):
     """Return both events that one mention arrives as."""
-    first = message(f"<@{BOT}> {text}", user, channel, **fields)
-    same = {k: v for k, v in first["event"].items() if k not in ("type", "channel_type")}
-    return first, event("app_mention", **same)
+    return payloads.message(user, f"<@{BOT}> {text}", channel, **fields)
 
 
 def command(line="/elsewhere", user=ANA, channel=GENERAL, **fields):
-    name, _, text = line.partition(" ")
-    return {
-        "command": name,
-        "text": text,
-        "team_id": TEAM,
-        "team_domain": "acme",
-        "channel_id": channel,
-        "channel_name": NAMES.get(channel, "privategroup"),
-        "user_id": user,
-        "user_name": NAMES[user],
-        "api_app_id": APP,
-        "is_enterprise_install": "false",
-        "trigger_id": f"trigger{next(_numbers)}",
-        **fields,
-    }
+    return payloads.command(_user(user), line, _chat(channel), **fields)
 
 
 def interaction(kind, user=ANA, channel=GENERAL, **fields):
-    return {
-        "type": kind,
-        "api_app_id": APP,
-        "team": {"id": TEAM, "domain": "acme"},
-        "user": {"id": user, "username": NAMES[user], "team_id": TEAM},
-        "trigger_id": f"trigger{next(_numbers)}",
-        **(
-            {"channel": {"id": channel, "name": NAMES.get(channel, "directmessage")}}
-            if channel
-            else {}
-        ),
-        **fields,
-    }
+    return payloads.interaction(kind, _user(user), _chat(channel), **fields)
 
 
 def press(button, user=ANA, channel=GENERAL, **fields):
-    action = {"type": "button", "block_id": "b", **button}
-    return interaction("block_actions", user, channel, actions=[action], **fields)
+    return payloads.press(_user(user), button, _chat(channel), **fields)
+
+
+def _user(user):
+    return {"id": user, "username": NAMES[user]}
+
+
+def _chat(channel):
+    return channel and {"id": channel, "name": NAMES.get(channel, "directmessage")}

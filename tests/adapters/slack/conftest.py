@@ -3,11 +3,12 @@ import pytest
 pytest.importorskip("slack_bolt")
 
 from tests.adapters.slack.host import SlackHost
-from tests.adapters.slack.server import SlackServer
+from tests.adapters.slack.server import SlackServer, keep_to_loopback
 
 
 @pytest.fixture
-def slack():
+def slack(monkeypatch):
+    keep_to_loopback(monkeypatch)
     with SlackServer() as server:
         yield server
 

@@ -16,12 +16,12 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.web.async_client import AsyncWebClient
 
 import arta_slack
+from arta_bot._stand_ins import _slack_payloads as payloads
 from tests.adapters.slack import bodies
 from tests.adapters.slack.gate import Gate
-from tests.adapters.slack.server import keeps_slacks_limits
 from tests.support import eventually
 
-SECRET, TOKEN = "signing-secret", "xoxb-test"
+SECRET, TOKEN = "signing-secret", "xoxb-stand-in-slack-token"
 
 
 class Shown(NamedTuple):
@@ -34,13 +34,12 @@ class Shown(NamedTuple):
 
     @classmethod
     def of(cls, raw):
-        assert keeps_slacks_limits(raw)
-        text, *rows = raw["blocks"]
-        parts = text["elements"][0]["elements"]
+        payloads.checked_buttons(raw)
+        (section,) = payloads.elements(raw, "rich_text")
         return cls(
-            "".join(part.get("text") or f"#{bodies.NAMES[part['channel_id']]}" for part in parts),
-            [part for part in parts if part["type"] != "text"],
-            {button["text"]["text"]: button for row in rows for button in row["elements"]},
+            payloads.shown_text(raw, bodies.NAMES),
+            [part for part in section["elements"] if part["type"] != "text"],
+            {button["text"]["text"]: button for button in payloads.elements(raw, "actions")},
             raw,
         )
 
@@ -55,10 +54,10 @@ class SlackHost:
         self.server, self.is_async, self._gates = server, is_async, []
         options.setdefault("signing_secret", SECRET)
         if is_async:
-            self.app = AsyncApp(client=AsyncWebClient(token, server.api_url), **options)
+            self.app = AsyncApp(client=server.client(AsyncWebClient, token), **options)
         else:
             self._threads = options["listener_executor"] = ThreadPoolExecutor(threads)
-            self.app = App(client=WebClient(token, server.api_url), **options)
+            self.app = App(client=server.client(WebClient, token), **options)
         self._tasks_before = asyncio.all_tasks()
 
     def attach(self, arta, **options):
@@ -86,7 +85,7 @@ class SlackHost:
         if "event" in body:
             raw, kind = json.dumps(body), "application/json"
         else:
-            body = {**body, "response_url": f"{self.server.url}/respond"}
+            body = {"response_url": self.server.response_url(bodies.GENERAL), **body}
             raw = urlencode(body if "command" in body else {"payload": json.dumps(body)})
             kind = "application/x-www-form-urlencoded"
         now = str(int(time.time()))
@@ -136,7 +135,7 @@ class SlackHost:
         response = await self.send(bodies.press(button, *args))
         (reply,) = self.server.called("respond")[before:]
         assert (response.status, response.body) == (200, "")
-        return Shown.of(reply.fields)
+        return Shown.of(reply)
 
     async def close(self):
         for gate in self._gates:

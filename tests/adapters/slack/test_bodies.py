@@ -23,6 +23,7 @@ BUTTON = {"action_id": "a", "value": "v"}
 # A body, and its chat, thread, label, whether it is private and whether it is addressed.
 CASES = [
     (message(), ANAS_DM, None, "text message", True, True),
+    (message(bot_id="B2", bot_profile={"id": "B2"}), ANAS_DM, None, "text message", True, True),
     (message(channel=OPS), OPS, None, "text message", False, False),
     (message(channel="GX", channel_type="mpim"), "GX", None, "text message", False, False),
     (message(subtype="file_share", files=[{}]), ANAS_DM, None, "file", True, True),
@@ -58,7 +59,9 @@ def test_each_kind_of_request(body, chat, thread, label, private, addressed):
 @pytest.mark.parametrize(
     "body",
     [
-        message(bot_id="B2"),
+        message(user="UOTHER", bot_id="B2", bot_profile={"user_id": "UOTHER"}),
+        message(user=BOT, bot_id="B1"),
+        message(user=None, bot_id="B2", subtype="bot_message"),
         message(user="USLACKBOT"),
         message(subtype="channel_join"),
         event("message", subtype="message_changed", channel=OPS, message={"user": ANA}),

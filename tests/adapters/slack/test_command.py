@@ -9,6 +9,7 @@ import pytest
 from slack_bolt import BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 
+from arta_bot._stand_ins import HANG_UP, Refusal
 from arta_core import Origin
 from tests.adapters.slack import bodies
 from tests.adapters.slack.bodies import ANA, BO, GENERAL, OPS, command
@@ -33,7 +34,7 @@ async def test_the_answer_is_ephemeral_and_names_a_channel_by_a_link(host, arta,
         reply = await host.ask()
     assert re.search(r"Export: .*\(#ops\)", reply.text)
     assert reply.links == [{"type": "channel", "channel_id": OPS}]
-    assert (reply.raw["response_type"], slack.calls) == ("ephemeral", [])
+    assert (reply.raw["response_type"], slack.sent) == ("ephemeral", [])
 
 
 async def test_no_title_or_label_is_markup(host, arta, slack):
@@ -41,7 +42,7 @@ async def test_no_title_or_label_is_markup(host, arta, slack):
     titled = Origin("slack:T1/DX", IN_OPS.account, title=MARKUP, human=MARKUP)
     with arta.job(MARKUP, origin=titled, stoppable=True):
         replies = [await host.ask(f"/elsewhere {verb}") for verb in ("", "stop", "notify")]
-    replies.append(Shown.of((await notices(slack))[0].fields))
+    replies.append(Shown.of((await notices(slack))[0]))
     for reply in replies:
         assert "<!channel> <@UBO> <#CGENERAL>" in reply.text
         assert (reply.links, set(reply.raw["text"]) & set("<>")) == ([], set())
@@ -96,14 +97,14 @@ async def test_middleware_that_is_added_later_still_guards_the_command(host, art
     host.app.use(host.fit(ban))
     for body in (command(), bodies.press(NOTIFY)):
         assert (await host.send(body)).body == "Banned."
-    assert (arta.query(), slack.calls) == ([], [])
+    assert (arta.query(), slack.sent) == ([], [])
 
 
 async def test_a_request_with_a_wrong_signature_gets_no_answer(host, arta, slack):
     host.attach(arta)
     for body in (command(), bodies.press(NOTIFY)):
         assert (await host.send(body, secret="another")).status == 401
-    assert (arta.query(), slack.calls) == ([], [])
+    assert (arta.query(), slack.sent) == ([], [])
 
 
 async def test_allow_may_be_async_and_a_refusal_says_so(host, arta):
@@ -161,7 +162,7 @@ async def test_the_command_can_have_another_name_or_none(new_host, arta):
 
 async def test_a_reply_that_slack_refuses_is_logged(host, arta, slack, caplog):
     host.attach(arta)
-    slack.refusals["respond"].append("expired_url")
+    slack.refuse("respond", "expired_url")
     await host.press(NOTIFY)
     assert "Slack refused a reply (HTTP 400)" in caplog.text
 
@@ -172,12 +173,12 @@ async def test_a_notice_goes_to_the_askers_id(host, arta, slack):
         reply = await host.press((await host.ask()).buttons["Tell me when done"])
         assert "in a direct message" in reply.text
     (notice,) = await notices(slack)
-    assert (notice.fields["channel"], Shown.of(notice.fields).text) == (ANA, "Done: Export (#ops)")
+    assert (notice["channel"], Shown.of(notice).text) == (ANA, "Done: Export (#ops)")
 
 
 async def test_a_notice_waits_out_a_429(host, arta, slack, clock):
     host.attach(arta)
-    slack.refusals["chat.postMessage"].append("ratelimited")
+    slack.fail("chat.postMessage", Refusal(429, "ratelimited", retry_after=30))
     with arta.job("Export", origin=IN_OPS):
         await host.ask("/elsewhere notify")
     await notices(slack)
@@ -185,7 +186,7 @@ async def test_a_notice_waits_out_a_429(host, arta, slack, clock):
 
     def tried_again():
         clock.now += 1
-        return len(slack.calls) == 2
+        return len(slack.sent) == 2
 
     await eventually(tried_again)
     assert clock.now - began >= 30
@@ -193,17 +194,20 @@ async def test_a_notice_waits_out_a_429(host, arta, slack, clock):
 
 @pytest.mark.parametrize(
     ("error", "logged"),
-    [("messages_tab_disabled", "(messages_tab_disabled)"), ("hang up", "may not have reached")],
+    [
+        (Refusal(200, "messages_tab_disabled"), "(messages_tab_disabled)"),
+        (HANG_UP, "may not have reached"),
+    ],
 )
 async def test_a_notice_that_fails_is_logged_and_not_sent_again(
     host, arta, slack, caplog, error, logged
 ):
     host.attach(arta)
-    slack.refusals["chat.postMessage"].append(error)
+    slack.fail("chat.postMessage", error)
     with arta.job("Export", origin=IN_OPS):
         await host.ask("/elsewhere notify")
     await eventually(lambda: logged in caplog.text)
-    assert len(slack.calls) == 1
+    assert len(slack.sent) == 1
 
 
 @pytest.mark.parametrize(
@@ -219,13 +223,14 @@ async def test_a_notice_is_sent_with_the_token_of_its_installation(
 ):
     async def authorize(enterprise_id, team_id):
         token = f"{enterprise_id}-{team_id}"
+        slack.tokens.add(token)
         return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=token)
 
     host = new_host(token=None, authorize=host.fit(authorize))
     host.attach(arta)
     with arta.job("Export", origin=Origin(f"slack:{team}/COPS", f"slack:{team}/UANA")):
         await host.ask("/elsewhere notify", **fields)
-    assert [notice.token for notice in await notices(slack)] == [token]
+    assert [notice["token"] for notice in await notices(slack)] == [token]
 
 
 async def test_a_channel_of_another_workspace_is_not_a_link(host, arta):

@@ -63,7 +63,7 @@ async def story(host):
     ):
         response = await host.handle(body)
         seen.append((response.status, response.body))
-    return seen, list(host.server.calls)
+    return seen, host.server.sent
 
 
 def give_listeners(host, client):
@@ -131,7 +131,7 @@ async def test_a_detach_gives_a_client_of_the_hosts_its_class_back(host, arta, s
     async def listen():
         pass
 
-    give_listeners(host, own := WebClient("xoxb-own", slack.api_url))
+    give_listeners(host, own := slack.client(WebClient, "xoxb-own"))
     attachment = host.attach(arta)
     await host.handle(message())
     attachment.detach()
@@ -149,11 +149,12 @@ async def test_a_hook_that_someone_has_wrapped_does_nothing_after_a_detach(new_h
 
 async def test_a_copy_of_a_client_sends_with_its_own_token(host, arta, slack):
     host.attach(arta)
+    slack.tokens.add("xoxp-other")
     for copier in (copy.copy, copy.deepcopy, lambda client: pickle.loads(pickle.dumps(client))):
         client = copier(host.app.client)
         client.token = "xoxp-other"
         await done(client.chat_postMessage(channel=OPS, text="Yes."))
-    await eventually(lambda: [call.token for call in slack.calls] == ["xoxp-other"] * 3)
+    await eventually(lambda: [call.params["token"] for call in slack.sent] == ["xoxp-other"] * 3)
 
 
 async def test_a_plain_client_of_the_hosts_stays_plain(host, arta, slack):
@@ -161,10 +162,10 @@ async def test_a_plain_client_of_the_hosts_stays_plain(host, arta, slack):
     async def reply(client):
         client.chat_postMessage(channel=OPS, text="Yes.")
 
-    give_listeners(host, WebClient("xoxb-own", slack.api_url))
+    give_listeners(host, slack.client(WebClient, "xoxb-own"))
     host.attach(arta)
     await host.handle(message())
-    assert [call.token for call in slack.calls] == ["xoxb-own"]
+    assert [call.params["token"] for call in slack.sent] == ["xoxb-own"]
 
 
 class SharedClient(WebClient):
@@ -189,12 +190,12 @@ async def test_a_client_of_the_hosts_is_copied_its_own_way(host, arta, slack, cl
         with client.lock:
             client.chat_postMessage(channel=OPS, text="Yes.")
 
-    own = client_class("xoxb-own", slack.api_url)
+    own = slack.client(client_class, "xoxb-own")
     own.lock = threading.Lock()
     give_listeners(host, own)
     host.app.command("/export")(ack=host.fit(acknowledge), lazy=[host.fit(export)])
     host.attach(arta)
-    assert ((await host.handle(command("/export"))).status, len(slack.calls)) == (200, 1)
+    assert ((await host.handle(command("/export"))).status, len(slack.sent)) == (200, 1)
 
 
 @pytest.mark.parametrize("part", ["_init_context", "listener_runner"])

@@ -163,7 +163,7 @@ async def test_a_message_that_slack_refuses_is_no_answer(host, arta, slack):
     async def reply(say):
         await done(say("Yes."))
 
-    slack.refusals["chat.postMessage"].append("not_in_channel")
+    slack.refuse("chat.postMessage", "not_in_channel")
     host.attach(arta)
     await host.handle(message())
     assert "failed (SlackApiError)" in (await host.ask()).text
