@@ -14,6 +14,7 @@ from arta_core._model.checks import MAX_ID
 from arta_core._model.errors import is_stop
 from arta_core._model.hooks import MissingExtra, needs_extra
 from arta_core._model.orders import Stop
+from arta_core._model.origin import Origin
 from arta_core._model.rows import JobRow, Row, Scope, SessionRow, merged
 from arta_core._model.status import STALLED, URGENCY, Phase, is_unfinished
 from arta_core._store.backend import Store
@@ -198,9 +199,10 @@ async def stop(arta: Arta, work: Work, patience: float) -> tuple[Ending, str]:
     return Ending.UNKNOWN, ""
 
 
-def say(arta: Arta, key: str) -> str:
-    """Return one of ARTA's sentences, in the language of the person whose turn it is."""
-    return arta._readers.of(arta.origin()).say(key)
+def say(arta: Arta, key: str, origin: Origin | None) -> str:
+    """Return one of ARTA's sentences, in *origin*'s language."""
+    reader = arta._readers.of(origin)
+    return reader.say(key, command=reader.spell())
 
 
 def is_stopping(arta: Arta) -> bool:

@@ -1,6 +1,7 @@
 """The bot's Discord side: signing in, holding the gateway through any outage, and answering."""
 
 import asyncio
+import copy
 import logging
 import re
 import secrets
@@ -8,15 +9,16 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import aiohttp
 import discord
 import yarl
 from discord.gateway import DiscordWebSocket
-from discord.http import Route
+from discord.http import HTTPClient, Route
 
 import arta_discord
+from arta_bot._environment import proxy_for
 from arta_bot._errors import BadSetting, Failure, Outage, Unreachable
 from arta_bot._outages import Backoff, Health, pause, retrying
 from arta_bot._replies import Replies, split_markdown
@@ -123,17 +125,31 @@ async def new_client(settings: Settings) -> AsyncIterator[discord.Client]:
     intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
     nobody = discord.AllowedMentions.none()
     try:
+        proxy_for(
+            str(DiscordWebSocket.DEFAULT_GATEWAY)
+        )  # Refuse a wrong one now, not as an outage.
         async with discord.Client(
             intents=intents,
             allowed_mentions=nobody,
             max_messages=None,
+            proxy=proxy_for(Route.BASE),
             enable_debug_events=True,  # The only events that report a heartbeat's answer.
         ) as client:
             timeout = aiohttp.ClientTimeout(total=_ANSWER_WITHIN)
             client.http.request = partial(client.http.request, timeout=timeout)  # type: ignore[method-assign]
+            client.http.ws_connect = partial(_open_gateway, client.http)  # type: ignore[method-assign]
             yield client
     finally:
         Route.BASE, DiscordWebSocket.DEFAULT_GATEWAY = before
+
+
+async def _open_gateway(
+    http: HTTPClient, url: str, **options: Any
+) -> aiohttp.ClientWebSocketResponse:
+    """The library has one proxy for both of its addresses, and NO_PROXY may name either."""
+    http = copy.copy(http)
+    http.proxy = proxy_for(url)
+    return await HTTPClient.ws_connect(http, url, **options)
 
 
 async def _sign_in(client: discord.Client, token: str) -> None:

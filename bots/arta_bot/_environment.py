@@ -94,4 +94,10 @@ def proxy_for(url: str) -> str | None:
     proxy = proxies.get(scheme) or proxies.get("all")
     if proxy is None or proxy_bypass(parts.netloc):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        raise BadSetting(
+            f"{scheme.upper()}_PROXY: expected an HTTP proxy, like http://host:3128; "
+            f"set one, or add {parts.hostname} to NO_PROXY"
+        )
+    return proxy

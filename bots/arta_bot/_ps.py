@@ -139,7 +139,8 @@ def _work(row: Cells, console: Console) -> Text:
 
 def _status(row: Cells) -> Text:
     error = f" ({row.error})" if row.error else ""
-    return Text.assemble((row.status, _COLOURS.get(row.status, "")), (error, "red"))
+    outcome = f", {row.outcome}" if row.outcome else ""
+    return Text.assemble((row.status, _COLOURS.get(row.status, "")), outcome, (error, "red"))
 
 
 def _ids(row: Cells, console: Console) -> Text:

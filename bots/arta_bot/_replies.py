@@ -14,11 +14,14 @@ from dataclasses import replace
 from typing import Protocol, TypeAlias
 
 from arta_bot._errors import BadSetting
-from arta_core import Arta
+from arta_core import Arta, Origin
 from arta_core._operator import head, is_stop, is_stopping, say, units
 
 Responder: TypeAlias = Callable[[str, Arta], Awaitable[str | None]]
 
+_ASKS_WHAT_IT_DOES = re.compile(r"/(start|help)(@\w+)?(\s|$)", re.IGNORECASE)
+# Seconds at a shutdown: for an answer that is on its way, and then to tell those who get none.
+_TO_DELIVER, _TO_TELL = 0.5, 1.0
 _TYPING_EVERY = 4.0  # Telegram shows it for 5 s, Discord for 10.
 
 _FENCE = "```"
@@ -29,6 +32,9 @@ log = logging.getLogger("arta_bot")
 
 
 async def say_where_else(text: str, arta: Arta) -> str:
+    """The responder that answers when none is set."""
+    if _ASKS_WHAT_IT_DOES.match(text):
+        return say(arta, "bot.greeting", arta.origin())
     view = await arta.elsewhere()
     return replace(view, here=None).as_text()  # All that runs here is this answer.
 
@@ -88,23 +94,49 @@ class Replies:
 
     def __init__(self, arta: Arta, responder: Responder) -> None:
         self._arta, self._responder = arta, responder
-        self._running: set[asyncio.Task[object] | None] = set()
+        self._running: dict[asyncio.Task[object], tuple[Chat, Origin]] = {}
+        self._delivering: set[asyncio.Task[object]] = set()
         self._stopped = False
 
     async def respond(self, text: str, chat: Chat) -> None:
-        if self._stopped or self._arta.origin() is None:  # A stranger's message has no turn.
+        """Answer the message whose turn this is. One from a stranger has no turn."""
+        origin, task = self._arta.origin(), asyncio.current_task()
+        if origin is None or task is None:
             return
-        self._running.add(asyncio.current_task())
+        if self._stopped:  # The platform has handed it over, and will not do so again.
+            await self._tell_of_cut(chat, origin)
+            raise asyncio.CancelledError
+        self._running[task] = chat, origin
         try:
-            await self._deliver(await self._answer(text, chat), chat)
+            answer = await self._answer(text, chat)
+            self._delivering.add(task)
+            await self._deliver(answer, chat)
         finally:
-            self._running.discard(asyncio.current_task())
+            del self._running[task]
+            self._delivering.discard(task)
 
     async def cut_off(self) -> None:
-        """Cancel the answers in progress, since the libraries would wait for them."""
+        """Cancel the answers in progress, and tell each person to ask again."""
+        if self._delivering:
+            await asyncio.wait(self._delivering, timeout=_TO_DELIVER)
         self._stopped = True
-        for task in filter(None, self._running):
+        if not (cut := dict(self._running)):
+            return
+        for task in cut:
             task.cancel()
+        # Once for a person in a conversation, however many of their messages it had.
+        chats = {origin.instance_id: (chat, origin) for chat, origin in cut.values()}
+        telling = (self._tell_of_cut(chat, origin) for chat, origin in chats.values())
+        await asyncio.gather(asyncio.wait(cut, timeout=_TO_TELL), *telling)
+
+    async def _tell_of_cut(self, chat: Chat, origin: Origin) -> None:
+        try:
+            async with asyncio.timeout(_TO_TELL):
+                await chat.send(say(self._arta, "bot.cut_off", origin))
+        except Exception as error:
+            log.warning(
+                "someone was not told that their answer is cut off (%s)", type(error).__name__
+            )
 
     async def _answer(self, text: str, chat: Chat) -> str:
         typing = asyncio.create_task(_keep_typing(chat))
@@ -127,7 +159,7 @@ class Replies:
         finally:
             typing.cancel()
         self._arta.fail()
-        return say(self._arta, "bot.apology")
+        return say(self._arta, "bot.apology", self._arta.origin())
 
     def _is_stopping(self, error: BaseException) -> bool:
         """Tell whether *error* comes of a stop of the turn or of the whole bot."""

@@ -23,7 +23,7 @@ from arta_core._operator import flush, one_line
 from arta_llm._attach import attach_to_imported
 
 _START = 30.0  # Seconds in which one platform's bad setting ends the whole command.
-_PLATFORM_GRACE = 2.0  # Seconds to close the connections. The store's flush may take 2 more.
+_PLATFORM_GRACE = 3.0  # Seconds to tell people, send notices and close. Then the store is flushed.
 _HARD_STOP = 4.5  # For a responder that blocks, or ignores its cancellation.
 
 _PATIENCE = 20  # Seconds for one check.

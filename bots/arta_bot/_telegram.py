@@ -1,11 +1,13 @@
 """The bot's Telegram side: signing in, polling through any outage, and answering."""
 
 import asyncio
+import json
 import logging
 import re
 import warnings
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeAlias
@@ -19,11 +21,11 @@ from telegram.error import (
     EndPointNotFound,
     Forbidden,
     InvalidToken,
-    NetworkError,
     RetryAfter,
     TelegramError,
 )
-from telegram.ext import Application, BaseRateLimiter, MessageHandler, filters
+from telegram.ext import Application, MessageHandler, filters
+from telegram.request import HTTPXRequest
 
 import arta_telegram
 from arta_bot._errors import BadSetting, Failure, Outage, Unreachable
@@ -40,12 +42,13 @@ _NEW_TOKEN = "set TELEGRAM_BOT_TOKEN to the one that @BotFather shows under /myb
 _WEBHOOK = "this bot has a webhook, so another program serves it"
 _WEBHOOK_CURE = "use another token, or remove the webhook yourself with deleteWebhook"
 _READ_TIMEOUT = 15.0  # The library's 5 s would let a reply's next part overtake a slow one.
-_CALLER_REPEATS = ("getMe", "getWebhookInfo", "sendChatAction")
+_CONNECTIONS = 256  # As the library has them, unless it is given a request of our own.
+_TURNED_AWAY = (429, 502, 503)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 # Without a list, Telegram keeps whichever one this token was last polled with.
 _UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member", "chat_member"]
-_LONG_POLL, _SLACK = 25, 5  # Seconds that Telegram may hold a poll, and that its answer may take.
+_LONG_POLL, _LEEWAY = 25, 5  # Seconds that Telegram may hold a poll, and that its answer may take.
 _LONGEST_PAUSE = 30.0
 # Two pollers evict each other in turn, so a poll that completes proves little. The first after a
 # conflict gives the rival time to show, and the rival is gone only once its longest pause is over.
@@ -57,6 +60,8 @@ _MAX_ENTITIES = 100  # Telegram reads no more.
 _BLOCK_FIELDS = ("summary", "text", "expression", "blocks", "caption", "credit")
 
 log = logging.getLogger("arta_bot")
+# Only answers are retried here. Signing in has its own pauses, and so have ARTA's notices.
+_in_an_update = ContextVar("in_an_update", default=False)
 
 
 class TelegramBot:
@@ -105,6 +110,7 @@ class TelegramBot:
         poller = Poller(application, health)
         try:
             await health.outlast(partial(_sign_in, application))
+            _in_an_update.set(True)  # For the tasks that handle updates, which descend from this.
             await application.start()
             log.info("Telegram: connected as @%s", one_line(application.bot.username))
             await poller.run()
@@ -125,7 +131,7 @@ def _new_application(settings: Settings) -> App:
     )
     if url := settings.arta_telegram_api_url:
         builder.base_url(f"{url}/bot").base_file_url(f"{url}/file/bot")
-    return builder.read_timeout(_READ_TIMEOUT).rate_limiter(_Retries()).build()
+    return builder.request(_RetryingRequest(_CONNECTIONS, read_timeout=_READ_TIMEOUT)).build()
 
 
 async def _sign_in(application: App) -> None:
@@ -133,7 +139,13 @@ async def _sign_in(application: App) -> None:
     try:
         await application.initialize()
         webhook = await application.bot.get_webhook_info()
-    except InvalidToken:  # Its text holds the token.
+    except InvalidToken as error:  # Its text holds the token.
+        if not _refuses_the_token(error):
+            address = application.bot.base_url.removesuffix(f"/bot{application.bot.token}")
+            raise BadSetting(
+                f"Telegram: {address} answered 404, so it is no Bot API server or the token was "
+                f"refused; check ARTA_TELEGRAM_API_URL, or {_NEW_TOKEN}"
+            ) from None
         raise BadSetting(f"Telegram: the token was refused; {_NEW_TOKEN}") from None
     except Exception as error:
         await _sign_out(application)  # Else some versions of the library skip getMe the next time.
@@ -156,42 +168,44 @@ def _outage_of(error: Exception) -> Outage:
     )
 
 
-class _Retries(BaseRateLimiter[None]):
-    """The library sends nothing twice by itself. This covers the command's replies too."""
+class _TryLater(Exception):
+    """The server has turned a call away, and done nothing of it."""
 
-    async def initialize(self) -> None:
-        """It keeps no state."""
+    def __init__(self, status: int, body: bytes) -> None:
+        self.answer = status, body
 
-    async def shutdown(self) -> None:
-        """It keeps no state."""
 
-    async def process_request(
-        self,
-        callback: Callable[..., Coroutine[Any, Any, Any]],
-        args: Any,
-        kwargs: dict[str, Any],
-        endpoint: str,
-        data: dict[str, Any],
-        rate_limit_args: None,
-    ) -> Any:
-        if endpoint in _CALLER_REPEATS:
-            return await callback(*args, **kwargs)
-        return await retrying(lambda: callback(*args, **kwargs), _pause_for)
+class _RetryingRequest(HTTPXRequest):
+    """Repeats a call that surely did not arrive. Only here is an answer's status still known.
+
+    Telegram cannot tell a retry from a new message, so a call that may have arrived is left. That
+    includes a 500, which a server gives to the calls in flight as it restarts, and a 504.
+    """
+
+    async def do_request(self, url: str, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
+        once = partial(super().do_request, url, *args, **kwargs)
+        if not _in_an_update.get() or url.endswith("/sendChatAction"):
+            return await once()
+
+        async def attempt() -> tuple[int, bytes]:
+            status, body = await once()
+            if status in _TURNED_AWAY:
+                raise _TryLater(status, body)
+            return status, body
+
+        try:
+            return await retrying(attempt, _pause_for)
+        except _TryLater as refusal:
+            return refusal.answer
 
 
 def _pause_for(error: Exception, usual: float) -> float | None:
-    if isinstance(error, RetryAfter):
-        return _asked_pause(error)
-    return usual if _was_not_sent(error) else None
-
-
-def _was_not_sent(error: Exception) -> bool:
-    """Telegram cannot tell a retry from a new message, so one that may have arrived is left."""
-    if not isinstance(error.__cause__, TelegramError | None):  # No answer came.
-        return isinstance(error.__cause__, _NEVER_SENT)
-    # The server answered with a 5xx. With a 504 it only gave up waiting for the outcome.
-    is_5xx = isinstance(error, NetworkError) and not isinstance(error, BadRequest)
-    return is_5xx and not re.search("gateway time-?out", str(error), re.IGNORECASE)
+    if not isinstance(error, _TryLater):
+        return usual if isinstance(error.__cause__, _NEVER_SENT) else None
+    try:
+        return float(json.loads(error.answer[1])["parameters"]["retry_after"])
+    except (ValueError, LookupError, TypeError):
+        return usual
 
 
 def _asked_pause(error: RetryAfter) -> float:
@@ -221,14 +235,14 @@ class Poller:
                 for data in await self._fetch(wait):
                     self._enqueue(data)
             except Exception as error:
-                if _is_revoked(error):
+                if _refuses_the_token(error):
                     raise Failure(f"Telegram: the token was revoked; {_NEW_TOKEN}") from None
                 outage = _conflict(error) if isinstance(error, Conflict) else _outage_of(error)
                 self._health.lost(outage)
                 wait = _POLL_AFTER_CONFLICT if outage.recurs_within else 0
                 await backoff.wait(outage.pause)
             else:
-                self._health.heard(_LONG_POLL + 2 * _SLACK)
+                self._health.heard(_LONG_POLL + 2 * _LEEWAY)
                 wait = _LONG_POLL
                 if not self._health.in_outage:
                     backoff.reset()
@@ -243,7 +257,7 @@ class Poller:
     async def _fetch(self, wait: int) -> Any:
         request = {"offset": self._offset, "timeout": wait, "allowed_updates": _UPDATE_KINDS}
         return await self._application.bot.do_api_request(
-            "getUpdates", request, read_timeout=wait + _SLACK
+            "getUpdates", request, read_timeout=wait + _LEEWAY
         )
 
     def _enqueue(self, data: dict[str, Any]) -> None:
@@ -258,7 +272,7 @@ class Poller:
             self._application.update_queue.put_nowait(update)
 
 
-def _is_revoked(error: Exception) -> bool:
+def _refuses_the_token(error: Exception) -> bool:
     """The library raises the same for a 401 and for a 404, which a proxy gives in an outage."""
     is_either = isinstance(error, InvalidToken | EndPointNotFound)
     return is_either and "not found" not in str(error.__cause__).lower()

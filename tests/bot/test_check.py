@@ -47,6 +47,12 @@ async def test_an_answer_that_is_not_telegrams_is_no_traceback(command, env, tel
     assert_one_line(await command("check", **env), 1, "Telegram: no usable answer (TypeError)")
 
 
+async def test_a_wrong_address_is_named(command, env, telegram):
+    result = await command("check", **env | {"ARTA_TELEGRAM_API_URL": f"{telegram.url}/wrong"})
+    assert_one_line(result, 2, f"{telegram.url}/wrong answered 404", "ARTA_TELEGRAM_API_URL")
+    assert telegram.token not in result.err
+
+
 async def test_an_unforeseen_error_names_its_platform_but_not_its_text(command, env):
     result = await command("check", **env, ALL_PROXY=f"odd://{MARKER}@127.0.0.1")
     assert_one_line(result, 1, "Telegram: an unexpected ValueError", "proxy")

@@ -36,6 +36,13 @@ async def test_a_message_that_the_server_refused_for_now_is_sent_again(start_bot
     assert await all_replies(side.server, arta) == ["hi"]
 
 
+async def test_telegrams_own_pause_is_kept(start_bot, telegram, pauses):
+    await start_bot(echo)
+    telegram.fail("sendMessage", Refusal(429, "Too Many Requests", retry_after=77), 502)
+    telegram.say(TG_ANA, "hi")
+    assert ((await telegram.reply()).text, pauses.seconds) == ("hi", [77, 1])
+
+
 async def test_the_commands_reply_is_sent_again_too(start_bot, telegram):
     await start_bot()
     telegram.fail("sendMessage", 429, 502)
@@ -84,7 +91,7 @@ async def test_the_later_parts_follow_a_slow_one(start_bot, telegram, mocker):
     assert await all_replies(telegram, arta) == THREE_PARTS
 
 
-@pytest.mark.parametrize("fault", [400, Refusal(504, "Gateway Timeout")])
+@pytest.mark.parametrize("fault", [400, 500, 504])
 async def test_the_later_parts_follow_a_lost_one_and_the_turn_fails(start_bot, telegram, fault):
     arta = await start_bot(answering("".join(THREE_PARTS)))
     telegram.fail("sendMessage", fault)

@@ -30,7 +30,7 @@ async def test_its_call_is_a_step_and_even_a_debug_log_holds_no_prompt(
         telegram.say(TG_ANA, f"@arta_bot {MARKER}", OPS)
         await eventually(gate.reached.is_set, 60)
         telegram.say(TG_ANA, "/elsewhere")
-        assert "Telegram Ops: calling the model" in (await telegram.reply()).text
+        assert "Telegram Ops: text message, calling the model" in (await telegram.reply()).text
         gate.open()
         assert (await telegram.reply()).text == MARKER
     bot.send_signal(signal.SIGTERM)

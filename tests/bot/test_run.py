@@ -6,10 +6,12 @@ import signal
 
 import pytest
 
+from arta_core._words.language import language_of
 from tests.hosts import DC_ANA, TG_ANA
 from tests.processes import assert_one_line, finished
 from tests.support import MARKER
 
+CUT_OFF = language_of("en").say("bot.cut_off")
 RESPONDERS = """
 import asyncio, time
 import arta_bot._service
@@ -18,7 +20,7 @@ async def slow(text, arta):
     await asyncio.Event().wait()
 
 async def threaded(text, arta):
-    arta_bot._service._HARD_STOP = 1
+    arta_bot._service._HARD_STOP = 2
     await asyncio.to_thread(time.sleep, 100)
 
 def plain(text, arta):
@@ -61,10 +63,13 @@ async def test_ctrl_c_stops_it_and_even_a_debug_log_holds_no_token_or_text(in_mi
     ]
 
 
-async def test_sigterm_stops_it_though_the_responder_is_stuck_in_a_thread(in_mid_answer):
+async def test_sigterm_stops_it_though_the_responder_is_stuck_in_a_thread(
+    in_mid_answer, telegram, gateway
+):
     bot = await in_mid_answer("threaded")
     bot.send_signal(signal.SIGTERM)
     assert (await finished(bot, patience=20)).status == 0
+    assert [reply.text for reply in (*telegram.replies, *gateway.replies)] == [CUT_OFF] * 2
 
 
 async def test_a_failure_ends_it_though_the_responder_is_stuck_in_a_thread(

@@ -27,6 +27,21 @@ async def test_the_default_responder_says_where_else_it_talks_with_you(
     assert "Discord #general" in (await telegram.reply()).text
 
 
+@pytest.mark.parametrize("text", ["/start", "/start from-a-link", "/help@arta_bot"])
+async def test_the_default_responder_greets(start_bot, telegram, text):
+    await start_bot()
+    telegram.say(telegram.user(10, "Ana", "de"), text)
+    assert (await telegram.reply()).text == language_of("de").say(
+        "bot.greeting", command="/elsewhere"
+    )
+
+
+async def test_a_responder_gets_the_start_command_itself(start_bot, telegram):
+    await start_bot(echo)
+    telegram.say(TG_ANA, "/start")
+    assert (await telegram.reply()).text == "/start"
+
+
 async def test_a_slow_answer_shows_typing_and_holds_up_nobody(start_bot, side):
     server, pause = side.server, Pause()
 

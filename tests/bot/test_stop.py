@@ -172,5 +172,6 @@ async def test_a_notice_of_work_that_a_shutdown_cancels_comes_after_the_next_sta
     assert (await ask_to("notify", side)).startswith("I will tell you")
     bot.cancel()
     await asyncio.wait([bot])
+    await side.server.reply()  # That the answer is cut off.
     launch(arta_store=SecretStr(file["ARTA_STORE"]))
     assert (await side.server.reply()).text.startswith("Cancelled: Export")

@@ -1,0 +1,81 @@
+"""Nobody is left waiting by a shutdown, and no notice is lost in one or in an outage."""
+
+import asyncio
+
+import pytest
+
+from arta_bot._stand_ins import SILENCE
+from arta_core._words.language import language_of
+from tests.hosts import TG_ANA
+from tests.support import Pause, eventually, statuses
+
+CUT_OFF = language_of("en").say("bot.cut_off")
+
+
+async def for_ever(text, arta):
+    await asyncio.Event().wait()
+
+
+@pytest.fixture
+def run(launch, connected):
+    """Start the bot. Return its Arta, and a function that shuts it down."""
+
+    async def start(*args, **changes):
+        arta, task = launch(*args, **changes)
+        await connected()
+
+        async def shut_down():
+            task.cancel()
+            await asyncio.wait([task])
+
+        return arta, shut_down
+
+    return start
+
+
+async def test_each_person_whose_answer_is_cut_off_is_told_once(run, side):
+    arta, shut_down = await run(for_ever)
+    for person in (side.ana, side.ana, side.bo):
+        side.server.say(person, "slow")
+    await eventually(lambda: statuses(arta) == ["active", "active"])
+    await shut_down()
+    assert [reply.text for reply in side.server.replies] == [CUT_OFF] * 2
+    assert len({reply.chat for reply in side.server.replies}) == 2
+
+
+async def test_they_are_told_in_their_language(run, telegram):
+    arta, shut_down = await run(for_ever)
+    telegram.say(telegram.user(10, "Ana", "de"), "slow")
+    await eventually(lambda: statuses(arta) == ["active"])
+    await shut_down()
+    assert (await telegram.reply()).text == language_of("de").say("bot.cut_off")
+
+
+async def test_an_answer_that_is_on_its_way_is_not_cut_off(run, side, mocker):
+    mocker.patch("arta_bot._replies._TO_DELIVER", 10)
+    mocker.patch("arta_bot._service._PLATFORM_GRACE", 10)
+    pause = Pause()
+
+    async def respond(text, arta):
+        await pause()
+        asyncio.get_running_loop().call_soon(ending.set)
+        return "answer"
+
+    ending = asyncio.Event()
+    _, shut_down = await run(respond)
+    side.server.say(side.ana, "slow")
+    await pause.reached()
+    pause.release()
+    await ending.wait()
+    await shut_down()
+    assert [reply.text for reply in side.server.replies] == ["answer"]
+
+
+async def test_a_platform_that_hangs_does_not_hold_up_the_shutdown(run, telegram, caplog, mocker):
+    mocker.patch("arta_bot._replies._TO_TELL", 0.05)
+    arta, shut_down = await run(for_ever)
+    telegram.say(TG_ANA, "slow")
+    await eventually(lambda: statuses(arta) == ["active"])
+    telegram.fail("sendMessage", SILENCE)
+    await shut_down()
+    assert "cut off (TimeoutError)" in caplog.text
