@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from arta_core._model import status
-from arta_core._model.rows import JobRow, Row, SessionRow
+from arta_core._model.rows import UNLABELLED, JobRow, Row, SessionRow
 from arta_core._model.status import Phase
 from arta_core._words.language import Language
 from arta_core._words.names import WIDTH, label_in, safe_label
@@ -20,7 +20,8 @@ from arta_core._words.report import (
 )
 
 _BAR_CELLS = 10
-_BEYOND_STATUS = {
+_IN_ENGLISH = {
+    Outcome.FAILED: "its last step failed",
     Outcome.DONE_WITH_ERROR: "its last step failed",
     Outcome.STOPPED: "stopped",
     Outcome.CUT_SHORT: "cut short",
@@ -33,7 +34,7 @@ _BEYOND_STATUS = {
 def beyond_status(row: Row) -> str:
     """Return what its status leaves unsaid of how *row* ended, for a model or a terminal."""
     outcome = outcome_of(row)
-    return _BEYOND_STATUS.get(outcome, "") if outcome else ""
+    return "" if outcome is None or outcome == row.status else _IN_ENGLISH.get(outcome, "")
 
 
 class Phrases(NamedTuple):
@@ -82,10 +83,12 @@ class Phrases(NamedTuple):
     def _session(self, row: SessionRow, task: str) -> list[str]:
         say, step, outcome = self.language.say, self.label(step_of(row)), outcome_of(row)
         time = self._ago(row) if row.phase in (Phase.ENDED, Phase.FAILED) else self._state(row)
+        # Beside a step, "activity" says nothing, unless a button bears that name.
+        before_step = "" if task == self.label(UNLABELLED) and not row.stoppable else task
         match outcome:
             case Outcome.FAILED:
                 failed = self._with_error(say("turn.failed", task=step or task), row)
-                return [task if step else "", failed, time]
+                return [before_step if step else "", failed, time]
             case Outcome.ANSWERED:
                 # The chat is news enough, beside a mere kind of message like "photo".
                 is_plain = is_overheard(row) or not row.task or row.task in self.language.labels
@@ -94,7 +97,7 @@ class Phrases(NamedTuple):
             case Outcome.ENDED:
                 return [task, say("turn.ended", time=self._since(row.last))]
             case None if row.phase is not Phase.ENDED:
-                return [task, step, time]
+                return [before_step, step, time] if step else [task, time]
             case None if row.status != status.IDLE:
                 return [task, safe_label(row.status, self.width), time]
             case None:

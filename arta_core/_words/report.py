@@ -97,8 +97,8 @@ def _turns_of(session: SessionRow, asking: str | None) -> list[SessionRow]:
     turns = [session.showing(turn) for turn in session.turns]
     shown = [turn for turn in turns if turn.phase is session.phase]
     others = [turn for turn in turns if turn.phase is not session.phase]
-    if len(shown) == 1:  # The session's row says all that the turn's does, and more.
-        shown = [session._replace(turns=shown[0].turns)]
+    if len(shown) == 1:  # Only the session's row says whether the turn was merely overheard.
+        shown = [shown[0]._replace(contact=session.contact)]
     elif not shown:  # It shows how a turn ended, or one that is too old to be listed.
         is_asking = asking and session.phase is Phase.RUNNING
         shown = [] if is_asking or (others and _is_quiet(session)) else [session._replace(turns=())]
@@ -211,10 +211,10 @@ def is_shared_by_another(row: Row) -> bool:
 
 def moment(row: Row) -> float:
     """Return when unfinished work came into its present state, or when other work ended."""
+    if isinstance(row, JobRow) and row.phase is Phase.QUEUED:
+        return max(time for time in (row.started, row.since, row.due) if time is not None)
     if row.since is not None:
         return row.since
-    if isinstance(row, JobRow) and row.phase is Phase.QUEUED:
-        return max(row.started, row.due or row.started)
     return row.started if isinstance(row, JobRow) and is_live(row.phase) else row.last
 
 

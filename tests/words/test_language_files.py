@@ -8,6 +8,7 @@ import pytest
 
 from arta_core._asking.verbs import VERBS
 from arta_core._people.codes import LIFETIME
+from arta_core._words.report import Outcome
 from arta_telegram import _labels
 from tests.support import ROOT, units
 
@@ -72,6 +73,19 @@ def test_what_people_copy_stands_apart_from_the_words(tag):
         assert not re.search(f"{around}{copied}|{copied}{around}", text), key
 
 
+@pytest.mark.parametrize("tag", ["es", "fr", "pt-BR", "de", "ru", "uk"])
+def test_work_is_named_where_it_needs_no_article_gender_or_case(tag):
+    for key, text in sentences(tag).items():
+        if key != "button.stop" or tag != "de":  # "Foto stoppen" is how German buttons read.
+            assert "{work}" not in text.replace(": {work}", ""), key
+        assert "{task}" not in text.removeprefix("{task}"), key
+
+
+def test_traditional_chinese_has_taiwans_words():
+    text = "".join(sentences("zh-Hant").values())
+    assert not re.search("[们这个发结务时]|消息|視頻|音頻|命令|列表|設置|發送|運行|調用|菜單", text)
+
+
 def test_the_arabic_plural_of_minutes_suits_a_codes_lifetime():
     assert 3 <= LIFETIME // 60 <= 10
 
@@ -87,6 +101,11 @@ def test_every_key_that_the_source_names_exists():
     keys |= {f"menu.{verb.argument}" for verb in VERBS if verb.argument}
     keys |= {f"time.{unit}" for unit in ("seconds", "minutes", "hours", "days")}
     keys |= {f"notify.{place}" for place in ("here", "direct")}
+    of_turns = {"cut_short", "erred", "answered", "ended"}
+    of_jobs = {"done", "done_with_error", "cancelled"}
+    keys |= {f"notice.{outcome}" for outcome in Outcome}
+    keys |= {f"outcome.{outcome}" for outcome in set(Outcome) - of_turns}
+    keys |= {f"turn.{outcome}" for outcome in set(Outcome) - of_jobs}
     results = ("halfway", "linked", "own", "wrong", "blocked", "impossible")
     keys |= {f"link.{result}" for result in results}
     assert keys - ENGLISH.keys() == set()
