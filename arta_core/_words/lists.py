@@ -6,6 +6,7 @@ from typing import NamedTuple
 from arta_core._model.rows import Row
 from arta_core._words.language import Language, Reader
 from arta_core._words.names import Labels, Places
+from arta_core._words.report import worth_saying
 from arta_core._words.text import units
 
 BULLET = "• "
@@ -57,7 +58,7 @@ def work_names(works: Sequence[Row], reader: Reader, among: Sequence[Row] = ()) 
 
     No two read alike, and none like any of *among*, which is the reader's other work.
     """
-    labels, places = Labels([*works, *among], reader), Places([*works, *among], reader)
+    labels, places = _labels(works, among, reader), Places([*works, *among], reader)
     return [placed(labels.of(work), places.of(work), reader) for work in works]
 
 
@@ -67,7 +68,12 @@ def work_name(work: Row, reader: Reader, among: Sequence[Row] = ()) -> str:
 
 def stop_labels(works: Sequence[Row], reader: Reader, among: Sequence[Row] = ()) -> list[str]:
     """Return a label for each one's stop button, told apart as in `work_names`."""
-    return list(map(Labels([*works, *among], reader).on_button, works))
+    return list(map(_labels(works, among, reader).on_button, works))
+
+
+def _labels(works: Sequence[Row], among: Sequence[Row], reader: Reader) -> Labels:
+    # As in the answer, a turn that only runs a job is no namesake of anything.
+    return Labels(worth_saying([*works, *among]), reader)
 
 
 def placed(text: str, place: str, reader: Reader) -> str:

@@ -86,9 +86,9 @@ class Phrases(NamedTuple):
         # Beside a step, "activity" says nothing, unless a button bears that name.
         before_step = "" if task == self.label(UNLABELLED) and not row.stoppable else task
         match outcome:
-            case Outcome.FAILED:
-                failed = self._with_error(say("turn.failed", task=step or task), row)
-                return [before_step if step else "", failed, time]
+            case Outcome.FAILED if step:
+                failed = say("turn.step_failed", step=step)
+                return [before_step, self._with_error(failed, row), time]
             case Outcome.ANSWERED:
                 # The chat is news enough, beside a mere kind of message like "photo".
                 is_plain = is_overheard(row) or not row.task or row.task in self.language.labels

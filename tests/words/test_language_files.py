@@ -73,12 +73,11 @@ def test_what_people_copy_stands_apart_from_the_words(tag):
         assert not re.search(f"{around}{copied}|{copied}{around}", text), key
 
 
-@pytest.mark.parametrize("tag", ["es", "fr", "pt-BR", "de", "ru", "uk"])
+@pytest.mark.parametrize("tag", sorted(FILES.keys() - {"en"}))
 def test_work_is_named_where_it_needs_no_article_gender_or_case(tag):
     for key, text in sentences(tag).items():
-        if key != "button.stop" or tag != "de":  # "Foto stoppen" is how German buttons read.
-            assert "{work}" not in text.replace(": {work}", ""), key
-        assert "{task}" not in text.removeprefix("{task}"), key
+        if key != "button.stop":  # A button is no sentence.
+            assert not re.search(r"(?<!: )(?<!\uff1a)\{work\}|.\{task\}|\{task\} \w", text), key
 
 
 def test_traditional_chinese_has_taiwans_words():

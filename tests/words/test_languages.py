@@ -127,6 +127,23 @@ async def test_only_the_words_that_an_adapter_put_in_a_title_are_translated(titl
     assert f"• Discord {shown}: " in await arta.answer("", ANA)
 
 
+@pytest.mark.parametrize(
+    ("tag", "of_photo", "of_job"),
+    [
+        ("es", "Chat privado de Telegram: foto, no se pudo completar", "chat privado de Telegram"),
+        ("ru", "Личный чат в Telegram: фото — ошибка", "личный чат в Telegram"),
+        ("zh-TW", "Telegram 私訊\uff1a照片\uff0c處理失敗", "Telegram 私訊"),
+    ],
+)
+async def test_a_failed_photo_and_a_place_in_brackets_read_naturally(arta, tag, of_photo, of_job):
+    with arta.turn(ANA, "photo"):
+        arta.fail()
+    with arta.job("Export", origin=ANA):
+        text = await arta.answer("", replace(ANA, thread="7", language=tag))
+    assert f"• {of_photo}" in text
+    assert text.splitlines()[1][:-1].endswith(of_job)
+
+
 async def test_the_hosts_language_wins_over_the_askers():
     reply = await Arta(language="es").answer("stop", replace(ANA, language="de"))
     assert reply == "Ahí no hay nada tuyo que detener."

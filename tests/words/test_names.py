@@ -88,6 +88,12 @@ def test_a_turn_that_can_be_stopped_has_a_line_beside_its_job_that_cannot():
     assert "• Telegram Ops: /export, 2 min" in lines(chat, job("BBBB222", stoppable=False))
 
 
+def test_a_job_is_not_told_apart_from_the_turn_that_only_runs_it():
+    rows = [session(turn("AAAA222", "Export", job="BBBB222")), job("BBBB222")]
+    assert lines(*rows)[1:] == ["• Export: 5 min (Telegram Ops)"]
+    assert stop_labels(rows[1:], reader(), among=work_in(rows)) == ["Stop Export"]
+
+
 def test_a_turn_with_no_task_is_called_activity_only_where_a_button_or_nothing_else_names_it():
     def line(**fields):
         return lines(session(turn("AAAA222", "", **fields)))[1]
