@@ -109,7 +109,7 @@ def demo(
 
 @app.command()
 def run(env_file: EnvFile = None) -> None:
-    """Serve Telegram and Discord, or whichever has a token."""
+    """Serve Telegram, Discord and Slack, or whichever have tokens."""
     from arta_bot._service import run_until_signal
 
     with _settings(env_file, to_serve=True, lasting=True) as settings:

@@ -17,6 +17,7 @@ from arta_bot._monitoring import PortTaken, health_route, listening, metrics_rou
 from arta_bot._outages import Health
 from arta_bot._replies import Replies, Responder, load_responder
 from arta_bot._settings import Address, FileSetting, Settings
+from arta_bot._slack import SlackBot
 from arta_bot._telegram import TelegramBot
 from arta_core import Arta, StoreUnavailable
 from arta_core._operator import flush, one_line
@@ -45,12 +46,23 @@ class Bot(Protocol):
 
 def bots(settings: Settings) -> list[Bot]:
     """Return a bot for each platform that has a token. Refuse settings that cannot be served."""
+    slack = {
+        "SLACK_BOT_TOKEN": settings.slack_bot_token,
+        "SLACK_APP_TOKEN": settings.slack_app_token,
+    }
+    missing = [name for name, token in slack.items() if token is None]
+    if len(missing) == 1:
+        raise BadSetting(f"{missing[0]}: Slack needs both of its tokens; set this one too")
     kinds: dict[Callable[[Settings], Bot], object] = {
         TelegramBot: settings.telegram_bot_token,
         DiscordBot: settings.discord_bot_token,
+        SlackBot: not missing,
     }
     if not any(kinds.values()):
-        raise BadSetting("set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN, in .env or the environment")
+        raise BadSetting(
+            "set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN, or SLACK_BOT_TOKEN and SLACK_APP_TOKEN, "
+            "in .env or the environment"
+        )
     if settings.arta_visibility == "all" and not settings.arta_allow:
         raise BadSetting("ARTA_VISIBILITY=all shows every chat to anyone, so it needs ARTA_ALLOW")
     found = [kind(settings) for kind, token in kinds.items() if token]

@@ -13,7 +13,7 @@ from arta_bot._demo._stage import settings_for
 from arta_bot._replies import say_where_else
 from arta_bot._service import serve
 from arta_bot._settings import Settings
-from arta_bot._stand_ins import StandIn
+from arta_bot._stand_ins import SlackStandIn, StandIn
 from tests.hosts import DC_ANA, DC_BO, TG_ANA, TG_BO
 from tests.processes import Result
 
@@ -26,6 +26,22 @@ def _no_store_thread_is_left():
         if thread.name in ("arta-store", "arta-orders"):
             thread.join(10)
             assert not thread.is_alive()
+
+
+@pytest.fixture
+async def slack():
+    async with SlackStandIn() as server:
+        yield server
+
+
+@pytest.fixture
+def slack_env(slack):
+    """The variables that point the command at Slack's stand-in."""
+    return {
+        "SLACK_BOT_TOKEN": slack.token,
+        "SLACK_APP_TOKEN": slack.app_token,
+        "ARTA_SLACK_API_URL": slack.api_url,
+    }
 
 
 class Side(NamedTuple):

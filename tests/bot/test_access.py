@@ -84,6 +84,12 @@ async def test_check_says_who_is_served(command, env, tmp_path, content, served)
     assert out.splitlines()[0].endswith(served)
 
 
+@pytest.mark.parametrize("account", ["slack:UANA", "slack:@ana", "slack:t1/uana"])
+async def test_a_slack_account_that_nobody_can_have_is_refused(command, slack_env, account):
+    result = await command("run", **slack_env, ARTA_ALLOW=account)
+    assert_one_line(result, 2, "expected an account like slack:T01TEAM/U01USER")
+
+
 async def test_a_command_that_serves_nobody_takes_other_programs_settings(command, file):
     theirs = {"TELEGRAM_ALLOWED_USERS": "10", "ARTA_PEOPLE": "ana=whatsapp:1,slack:U1"}
     chat = {"ARTA_CHANNEL_TYPE": "whatsapp", "ARTA_CHAT_ID": "1"}
@@ -101,4 +107,6 @@ async def test_the_log_begins_with_who_is_served_and_who_is_left_out(start_bot, 
     lines = [record for record in caplog.records if record.name == "arta_bot"]
     assert lines[0].message == "Serving: only telegram:10, telegram:12; nobody on Discord."
     assert lines[1].levelname == "WARNING"
-    assert lines[1].message.startswith("ARTA_OPERATORS: discord:902 will get no answer")
+    assert lines[1].message.startswith(
+        "ARTA_OPERATORS: discord:902, slack:T1/UOLGA will get no answer"
+    )

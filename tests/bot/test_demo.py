@@ -37,14 +37,13 @@ def test_the_readme_shows_the_demos_own_answer(played):
 @pytest.mark.parametrize(
     "line",
     [
-        "Ana, Discord direct chat> /elsewhere action:link code:",
-        "Linked with Ana (discord:900)",
         "Waiting for you\n       • Telegram Ops: Deploy api, your approval, 2 min\n       Running",
         "3/10, about 4 min left (Discord #billing, Acme)\n       Finished",
         "bot, to Ana on Telegram: Done: Export invoices",
-        "Bo, Telegram Ops group> presses [Stop Deploy api]\n  bot: Nothing of yours to stop",
-        "Ana, Telegram Ops group> presses [Stop Deploy api]\n  bot: Stopped Deploy api",
-        "Carmen, Discord direct chat> /elsewhere\n  bot: En curso",
+        "Bo, Slack direct chat> /elsewhere\n  bot: I know of no work for you",
+        "Slack direct chat: Compare flights, searching the web",
+        "Deploy api: running the tests",
+        "Ana, Discord direct chat> presses [Stop Compare flights]\n  bot: Stopped Compare flights",
     ],
 )
 def test_the_script_shows(played, line):
@@ -59,3 +58,10 @@ async def test_in_chat_mode_you_type_and_press_buttons_as_several_people(childre
     assert "I know of no work" in out.partition("Bo, Discord direct chat> /elsewhere")[2]
     assert "There is no button 9" in out
     assert "Stopped Export invoices" in out.partition("> :1")[2]
+
+
+async def test_in_chat_mode_each_platform_answers_in_the_askers_language(children):
+    typed = ":slack :group\nhello\n/elsewhere help\n:carmen :discord\nexport\n:direct\n/elsewhere\n"
+    status, out, err = await finished(await children.start_arta("demo", "--chat"), typed)
+    assert (status, err) == (0, "")
+    assert all(words in out for words in ("How can I help?", "/elsewhere stop", "En curso"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -15,10 +16,9 @@ class Proxy:
     """Passes plain HTTP on to this machine, and refuses to open a tunnel."""
 
     def __init__(self):
-        self.url, self.targets, self.tasks = "", [], set()
+        self.url, self.targets = "", []
 
     async def serve(self, reader, writer):
-        self.tasks.add(asyncio.current_task())
         line = await reader.readline()
         method, target, _ = line.decode().split()
         self.targets.append(target)
@@ -33,12 +33,9 @@ class Proxy:
     async def _copy(self, reader, writer):
         with suppress(ConnectionError, asyncio.CancelledError):
             while data := await reader.read(65536):
+                self.targets += re.findall(r"^[A-Z]+ (\S+) HTTP/1.1", data.decode("latin-1"))
                 writer.write(data)
         writer.close()
-
-    def passed_on_to(self, server):
-        """Return the path of the first request of each connection."""
-        return {urlsplit(each).path for each in self.targets if each.startswith(f"{server.url}/")}
 
 
 @pytest.fixture
@@ -62,11 +59,12 @@ async def test_the_bot_hears_and_answers_through_it(proxy, start_bot, side, monk
     await start_bot(echo)
     side.server.say(side.ana, "hi")
     assert (await side.server.reply()).text == "hi"
-    paths = proxy.passed_on_to(side.server)
-    assert {path.rpartition("/")[2] for path in paths} >= {
-        "sendMessage": {"getMe", "getUpdates"},
-        "message": {"@me", ""},  # The gateway's address has no path.
-    }[side.send]
+    passed = [
+        urlsplit(target) for target in proxy.targets if urlsplit(side.server.url).netloc in target
+    ]
+    # Discord's gateway has no path.
+    expected = {"sendMessage": {"getUpdates", "sendMessage"}, "message": {"", "messages"}}
+    assert {url.path.rpartition("/")[2] for url in passed} >= expected[side.send]
 
 
 async def test_no_proxy_is_heeded_for_each_address(proxy, start_bot, gateway, monkeypatch):
@@ -76,7 +74,10 @@ async def test_no_proxy_is_heeded_for_each_address(proxy, start_bot, gateway, mo
     assert [urlsplit(target).hostname for target in proxy.targets] == ["localhost"]
 
 
-async def test_an_https_address_is_tunnelled_as_the_env_file_says(proxy, command, env, tmp_path):
+async def test_an_https_address_is_tunnelled_as_the_env_file_says(
+    proxy, command, env, slack_env, tmp_path
+):
+    env |= slack_env
     (tmp_path / ".env").write_text(f"HTTPS_PROXY={proxy.url}")
     secure = {name: value.replace("http:", "https:") for name, value in env.items()}
     assert (await command("check", **secure)).status == 1

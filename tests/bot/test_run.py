@@ -106,6 +106,8 @@ async def test_a_stop_confirms_the_last_update_so_that_it_does_not_come_again(
             {"TELEGRAM_BOT_TOKEN": "", "DISCORD_BOT_TOKEN": " "},
             ["set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN"],
         ),
+        ({"SLACK_BOT_TOKEN": MARKER}, ["SLACK_APP_TOKEN: Slack needs both"]),
+        ({"SLACK_APP_TOKEN": MARKER}, ["SLACK_BOT_TOKEN: Slack needs both"]),
         ({"ARTA_VISIBILITY": "all"}, ["needs ARTA_ALLOW"]),
         ({"ARTA_RESPONDER": "absent:respond"}, ["ARTA_RESPONDER", "absent"]),
         ({"ARTA_RESPONDER": "my_bot:plain"}, ["async def plain"]),

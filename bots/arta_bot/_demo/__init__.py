@@ -1,4 +1,4 @@
-"""`arta demo`: the real bot and both real libraries, against the stand-ins."""
+"""`arta demo`: the real bot and the real libraries, against the stand-ins."""
 
 import asyncio
 import os

@@ -1,12 +1,12 @@
-"""The demo's responder: a pretend assistant with long work, a question and a fault."""
+"""The demo's responder: a pretend assistant with long work, a tool, a question and a fault."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 
 from arta_core import AlreadyRunning, Arta
 
-HINT = 'Try "export", "deploy" and then "yes", "backup" or "prompt".'
-_INVOICES, _SECONDS_AN_INVOICE, _SECONDS_TO_DEPLOY = 10, 36, 280
+HINT = 'Try "export", "flights", "deploy" and then "yes", "backup" or "prompt".'
+_INVOICES, _SECONDS_AN_INVOICE, _SECONDS_TO_DEPLOY, _SECONDS_TO_SEARCH = 10, 36, 280, 280
 
 
 class Assistant:
@@ -20,6 +20,8 @@ class Assistant:
         words = text.lower()
         if "export" in words:
             return await self._export(arta)
+        if "flight" in words:
+            return await self._find_flights(arta)
         if "deploy" in words:
             arta.set_task("Deploy api")
             arta.set_waiting("your approval")
@@ -44,6 +46,13 @@ class Assistant:
         except AlreadyRunning as refusal:
             return str(refusal)
         return f"Exported {_INVOICES} invoices."
+
+    async def _find_flights(self, arta: Arta) -> str:
+        arta.set_task("Compare flights")
+        async with arta.step("searching the web"):
+            self.began.set()
+            await self._sleep(_SECONDS_TO_SEARCH)
+        return "The cheapest leaves at 7:05."
 
     async def _deploy(self, arta: Arta) -> str:
         async with arta.job("Deploy api", stoppable=True), arta.step("running the tests"):

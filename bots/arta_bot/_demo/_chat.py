@@ -10,13 +10,15 @@ from arta_bot._demo._agent import HINT, Assistant
 from arta_bot._demo._stage import PEOPLE, Seat, Stage, running_bot
 
 _TIMES_AS_FAST = 6  # Long work then takes about a minute: enough to change seats and ask.
-_PROMPT_AGAIN_AFTER = 1.0
+_PROMPT_AGAIN_AFTER = 1.0  # Long work answers much later.
+_COMMAND_ANSWERS_WITHIN = 10.0
 _HELP = f"""\
-Write to the bot. {HINT}
+Write to the bot.
+{HINT}
 Ask it /elsewhere, /elsewhere link or /elsewhere help.
 Press a button in your chat with :1 for the first, :2 for the second, and so on.
-Change seats with :telegram :discord, :group :direct, and
-:ana :bo :olga (an operator) :carmen (whose apps are in Spanish).
+Change seats with :telegram :discord :slack, :group :direct, and
+:ana :bo :olga (an operator) :carmen (whose Telegram and Discord are in Spanish).
 Leave with :quit."""
 
 
@@ -46,22 +48,28 @@ async def _converse(stage: Stage, replied: asyncio.Event) -> None:
             stage.show_typed(seat, line)
         replied.clear()
         if re.fullmatch(r":[1-9][0-9]?", line):
-            _press(stage, seat, int(line[1:]))
+            if not _press(stage, seat, int(line[1:])):
+                continue
         elif line.startswith(":") or not line:
             seat = _moved(stage, seat, line)
             continue
         else:
             stage.write(seat, line)
+        is_command = line.startswith(("/elsewhere", ":"))
         with suppress(TimeoutError):
-            await asyncio.wait_for(replied.wait(), _PROMPT_AGAIN_AFTER)
+            async with asyncio.timeout(
+                _COMMAND_ANSWERS_WITHIN if is_command else _PROMPT_AGAIN_AFTER
+            ):
+                await replied.wait()
 
 
-def _press(stage: Stage, seat: Seat, number: int) -> None:
+def _press(stage: Stage, seat: Seat, number: int) -> bool:
     reply = stage.last_with_buttons(seat)
     if reply is None or number > len(reply.buttons):
         stage.console.print(f"There is no button {number} in this chat.")
-    else:
-        stage.press(seat, reply, reply.buttons[number - 1])
+        return False
+    stage.press(seat, reply, reply.buttons[number - 1])
+    return True
 
 
 def _moved(stage: Stage, seat: Seat, line: str) -> Seat:

@@ -1,9 +1,9 @@
-"""The scripted conversation."""
+"""The scripted conversation, on a clock that skips ahead to show minutes of work at once."""
 
 import asyncio
+import time
 
 from arta_bot._demo._agent import Assistant
-from arta_bot._demo._clock import SkippingClock
 from arta_bot._demo._stage import Seat, Stage, running_bot
 from arta_bot._stand_ins import Reply
 
@@ -11,15 +11,36 @@ ANA = Seat("Ana", "Telegram")
 ANA_IN_OPS = Seat("Ana", "Telegram", in_group=True)
 ANA_ON_DISCORD = Seat("Ana", "Discord")
 ANA_IN_BILLING = Seat("Ana", "Discord", in_group=True)
-BO_IN_OPS = Seat("Bo", "Telegram", in_group=True)
-CARMEN = Seat("Carmen", "Discord")
-CARMEN_IN_BILLING = Seat("Carmen", "Discord", in_group=True)
+ANA_ON_SLACK = Seat("Ana", "Slack")
+BO_ON_SLACK = Seat("Bo", "Slack")
+
+
+class SkippingClock:
+    def __init__(self) -> None:
+        self._skipped = 0
+        self._tick = asyncio.Event()
+
+    def __call__(self) -> float:
+        return time.time() + self._skipped
+
+    async def sleep(self, seconds: float) -> None:
+        """Wait until that many seconds have been skipped."""
+        until = self._skipped + seconds
+        while self._skipped < until:
+            await self._tick.wait()
+
+    async def skip(self, seconds: int) -> None:
+        for _ in range(seconds):
+            self._skipped += 1
+            self._tick.set()
+            self._tick.clear()
+            await asyncio.sleep(0)  # Each sleeper sees each second.
 
 
 async def play_script() -> None:
     clock = SkippingClock()
     assistant = Assistant(clock.sleep)
-    async with running_bot(assistant, clock) as stage:
+    async with running_bot(assistant, clock, linked="Ana") as stage:
         await _Script(stage, assistant, clock).play()
 
 
@@ -29,16 +50,11 @@ class _Script:
 
     async def play(self) -> None:
         self._stage.console.print(
-            "One bot on Telegram and Discord, both played by servers on this machine.\n"
+            "One bot on Telegram, Discord and Slack, all played by servers on this machine.\n"
             "ARTA adds the command /elsewhere to it, with its buttons and notices."
         )
 
-        self._scene("Ana shows the bot that her two accounts are one person")
-        first = await self._ask(ANA, "/elsewhere link")
-        second = await self._ask(ANA_ON_DISCORD, _command_in(first))
-        await self._ask(ANA, _command_in(second))
-
-        self._scene("She gives it work in three chats")
+        self._scene("Ana gives the bot work in three chats")
         await self._ask(ANA_ON_DISCORD, "run the backup")
         await self._ask(ANA_IN_OPS, "deploy the api")
         await self._start(ANA_IN_BILLING, "export the invoices")
@@ -49,22 +65,19 @@ class _Script:
 
         self._scene("She asks to be told when the export ends, and is told")
         await self._press(ANA, answer, "Tell me")
-        self._stage.console.print("(four minutes later)", style="dim")
         await self._clock.skip(240)
         await self._stage.show_reply("Discord")
         await self._stage.show_reply("Telegram")
 
-        self._scene("She starts the deploy, and stops it. Bo cannot")
+        self._scene("She approves the deploy, and starts a search on Slack")
         await self._start(ANA_IN_OPS, "yes")
+        await self._start(ANA_ON_SLACK, "find me flights to Lisbon")
         await self._clock.skip(20)
-        answer = await self._ask(ANA_IN_OPS, "/elsewhere")
-        await self._press(BO_IN_OPS, answer, "Stop")
-        await self._press(ANA_IN_OPS, answer, "Stop")
 
-        self._scene("Carmen's Discord is in Spanish. She sees her own work, and none of Ana's")
-        await self._start(CARMEN_IN_BILLING, "exporta mis facturas")
-        await self._clock.skip(185)
-        await self._ask(CARMEN, "/elsewhere")
+        self._scene("Bo sees none of it. Ana stops the search from Discord")
+        await self._ask(BO_ON_SLACK, "/elsewhere")
+        answer = await self._ask(ANA_ON_DISCORD, "/elsewhere")
+        await self._press(ANA_ON_DISCORD, answer, "Stop Compare")
 
         self._stage.console.print("\nType as these people yourself with: arta demo --chat")
 
@@ -89,8 +102,3 @@ class _Script:
         self._assistant.began.clear()
         self._write(seat, text)
         await asyncio.wait_for(self._assistant.began.wait(), 10)
-
-
-def _command_in(reply: Reply) -> str:
-    """Return the last form of the command that *reply* spells out, which suits the other app."""
-    return "/elsewhere " + reply.text.rpartition("/elsewhere ")[2].splitlines()[0]
