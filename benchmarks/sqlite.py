@@ -67,7 +67,7 @@ async def _growth(path: Path) -> Figure:
             fill(arta, range(NEW_A_STEP), lambda _: direct_chat(numbers.getrandbits(50)))
             await _drain(arta)
             sizes.append(_kilobytes_with_side_files(path))
-    name = f"file and log at their largest, after {STEPS * NEW_A_STEP:,} newcomers"
+    name = f"file and journal at their largest, after {STEPS * NEW_A_STEP:,} newcomers"
     beside = (f"after {STEPS // 3 * NEW_A_STEP:,}", max(sizes[: STEPS // 3]))
     return Figure(name, max(sizes), "kB", beside, at_most=1.1)
 

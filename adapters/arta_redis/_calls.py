@@ -1,10 +1,25 @@
-"""Each of the driver's calls as an operation of the script, and back."""
+"""Each of the driver's calls as an operation of the script, and back. See docs/store-format.md."""
 
 import math
+from functools import cache
 from typing import Any
+from urllib.parse import quote
 
+from arta_core._model.orders import Forget
+from arta_core._model.rows import Row, needs_its_process
+from arta_core._model.status import URGENCY, Phase
 from arta_core._store.backend import Value, group_of
-from arta_core._store.codec import decode_order, decode_row, encode_order, to_text
+from arta_core._store.codec import (
+    decode_order,
+    decode_row,
+    dumps,
+    encode_order,
+    encode_row,
+    mentions_of,
+    stored_time,
+    to_bytes,
+    to_text,
+)
 from arta_core._store.driver import (
     MAX_ORDERS,
     Announce,
@@ -14,6 +29,7 @@ from arta_core._store.driver import (
     Found,
     Get,
     GetGroup,
+    JobKey,
     LeaseLeft,
     LeaseNumber,
     Read,
@@ -21,6 +37,7 @@ from arta_core._store.driver import (
     Renew,
     Renewed,
     Resign,
+    RowKey,
     Stored,
     Swap,
     Tidy,
@@ -28,10 +45,39 @@ from arta_core._store.driver import (
     cap_of,
     is_slight,
     key_of,
+    other_listings,
 )
-from arta_redis._format import entry_of, key_name, pack
 
 _FARTHEST = 2**40  # Lua writes a larger number with an exponent, which Redis refuses.
+# Added to the milliseconds of a row's last sign of life, by its urgency.
+_BOOSTS = (0, 5 * 10**11, 10**12, 4 * 10**12, 5 * 10**12)
+_IF_INTERRUPTED = _BOOSTS[URGENCY[Phase.FAILED]]
+
+
+def pack(value: object) -> bytes:
+    return to_bytes(dumps(value))
+
+
+def prefix_of(namespace: str) -> str:
+    return f"arta:{{{_escaped(namespace)}}}:"
+
+
+def key_name(key: RowKey) -> str:
+    return f"job:{key.id}" if isinstance(key, JobKey) else f"session:{_escaped(key.agent)}:{key.id}"
+
+
+def entry_of(row: Row, offset: float) -> bytes:
+    """Return two lines: the *head*, which is all that the script has to parse, and the row."""
+    boost = _BOOSTS[URGENCY[row.phase]]
+    if_dead = _IF_INTERRUPTED if needs_its_process(row) else boost
+    indexes = [listing.name for listing in other_listings(row)]
+    head = row.account, row.channel, stored_time(row.last, offset), boost, if_dead, indexes
+    return b"%b\n%b" % (pack(head), encode_row(row, offset))
+
+
+@cache
+def _escaped(name: str) -> str:
+    return quote(to_bytes(name), safe="")
 
 
 def millis(seconds: float) -> int:
@@ -89,6 +135,7 @@ def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str | byt
             return "announce", pack(
                 {
                     "orders": [to_text(encode_order(order, offset)) for order in call.orders],
+                    "forgets": _forgets_in(call, offset),
                     "most": MAX_ORDERS,
                     "keep": millis(call.keep),
                     "longest": millis(call.longest),
@@ -104,6 +151,18 @@ def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str | byt
         case GetGroup():
             return "get_group", pack(call.group)
     raise TypeError(f"unknown call: {type(call).__name__}")
+
+
+def _forgets_in(call: Announce, offset: float) -> list[dict[str, object]]:
+    return [
+        {
+            "mentions": mentions_of(order.account),
+            "at": stored_time(order.at, offset),
+            "followed_by": later,
+        }
+        for later, order in enumerate(reversed(call.orders))
+        if isinstance(order, Forget)
+    ]
 
 
 def _new_value(name: str, value: Value | None) -> dict[str, object]:

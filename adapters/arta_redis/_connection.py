@@ -16,7 +16,6 @@ from redis.exceptions import (
 from redis.retry import Retry
 
 from arta_core._store.driver import TIMEOUT, StoreTrouble
-from arta_redis._format import VERSION
 
 _URL_FORMS = "url: expected redis://host:port/db, rediss://host:port/db or unix:///path"
 _ENCODE_IT = ", with any # ? / or @ in the password percent-encoded"
@@ -33,10 +32,8 @@ _CAUSES_BY_CLASS: dict[type[Exception] | tuple[type[Exception], ...], str] = {
 }
 # What redis-py has no class for, by a part of its text in lower case.
 _CAUSES_BY_TEXT = {
-    "arta_format": (
-        f"holds data in a newer format than version {VERSION}, which is left alone: "
-        "upgrade ARTA or use another namespace"
-    ),
+    "arta_format": "holds data in a newer format, which is left alone: "
+    "upgrade ARTA or use another namespace",
     "arta_in_use": "is still in use by an older ARTA, whose processes must be stopped first",
     "the user executing the script can't": _ACL,
     "acl failure in script": _ACL,

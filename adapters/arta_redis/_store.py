@@ -1,11 +1,27 @@
-"""The store that users name."""
+"""The store that users name, and its driver, which makes a round of calls in one round trip."""
 
+import hashlib
 import logging
+import time
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
 
-from arta_core._store.driver import Client, Driver
+import redis
+from redis.exceptions import NoScriptError
+
+from arta_core._store.driver import TIMEOUT, Call, Client, Driver, Listener
 from arta_core._store.shared import SharedStore
-from arta_redis._connection import check_url
-from arta_redis._driver import RedisDriver
+from arta_redis._calls import millis, prefix_of, reply_to, request_for
+from arta_redis._connection import check_url, explained, new_connection
+from arta_redis._upgrade import upgrade
+
+VERSION = 2
+
+_SCRIPT = files("arta_redis").joinpath("store.lua").read_bytes()
+_SCRIPT_SHA = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
+_SEND_AT = 32_768  # Bytes. Redis works on these while the next calls are being encoded.
+_CHECK_EVERY = 0.5  # Seconds between a listener's looks at its own flag. Nothing is sent.
 
 
 class RedisStore(SharedStore):
@@ -25,3 +41,96 @@ class RedisStore(SharedStore):
 
     def _driver(self, client: Client) -> Driver:
         return RedisDriver(self._url, client)
+
+    def _keeps_every_write(self) -> bool | None:
+        """Ask whether the server has an append-only file. None if it does not say."""
+        connection = new_connection(self._url)
+        try:
+            connection.send_command("INFO", "persistence")
+            lines = connection.read_response().splitlines()
+        except (redis.RedisError, OSError):
+            return None
+        finally:
+            connection.disconnect()
+        return True if b"aof_enabled:1" in lines else False if b"aof_enabled:0" in lines else None
+
+
+class RedisDriver(Driver):
+    def __init__(self, url: str, client: Client) -> None:
+        self._url, self._client = url, client
+        self._prefix = prefix_of(client.namespace)
+        self._connection = new_connection(url)
+        self._is_open = False
+
+    def run(self, calls: Sequence[Call[Any]], offset: float) -> list[Any]:
+        replies: list[Any] = []
+        while len(replies) < len(calls):
+            was_open, unanswered = self._is_open, calls[len(replies) :]
+            try:
+                self._send(unanswered, offset)
+                for _ in unanswered:
+                    replies.append(self._connection.read_response())
+            except Exception as error:
+                self.close()  # Else the next call could read this one's reply.
+                if "ARTA_UPGRADE" in str(error):
+                    self._upgrade()
+                # While it was idle, Redis may have lost the connection or the script.
+                elif not (was_open and isinstance(error, redis.ConnectionError | NoScriptError)):
+                    raise explained(error) from None
+        return [reply_to(call, reply, offset) for call, reply in zip(calls, replies, strict=True)]
+
+    def listen(self) -> Listener:
+        return _Listener(self._url, f"{self._prefix}orders")
+
+    def close(self) -> None:
+        self._is_open = False
+        self._connection.disconnect()
+
+    def _upgrade(self) -> None:
+        try:
+            upgrade(self._connection, self._prefix)
+        except Exception as error:
+            self.close()
+            raise explained(error) from None
+
+    def _send(self, calls: Sequence[Call[Any]], offset: float) -> None:
+        connection, prefix, client = self._connection, self._prefix, self._client
+        common = (1, f"{prefix}version", VERSION, prefix, client.process)
+        unsent = bytearray()
+        for call in calls:
+            if len(unsent) >= _SEND_AT:
+                connection.send_packed_command([unsent], check_health=False)
+                unsent.clear()
+            script = ("EVALSHA", _SCRIPT_SHA) if self._is_open else ("EVAL", _SCRIPT)
+            self._is_open = True
+            request = request_for(call, client.lease, offset)
+            unsent += b"".join(connection.pack_command(*script, *common, *request))
+        connection.send_packed_command([unsent], check_health=False)
+
+
+class _Listener(Listener):
+    def __init__(self, url: str, stream: str) -> None:
+        self._connection, self._stream = new_connection(url), stream
+        self._is_interrupted = False
+
+    def wait(self, after: str, seconds: float) -> bool:
+        read = ("XREAD", "COUNT", 1, "BLOCK", millis(seconds), "STREAMS", self._stream, after)
+        try:
+            self._connection.send_command(*read)
+            give_up = time.monotonic() + seconds + TIMEOUT
+            while not self._is_interrupted:
+                if self._connection.can_read(timeout=_CHECK_EVERY):
+                    return bool(self._connection.read_response())
+                if time.monotonic() > give_up:
+                    raise redis.TimeoutError
+        except Exception as error:
+            self.close()
+            raise explained(error) from None
+        return False
+
+    def interrupt(self) -> None:
+        # Closing the socket from here would free its number for reuse while that thread reads it.
+        self._is_interrupted = True
+
+    def close(self) -> None:
+        self._connection.disconnect()

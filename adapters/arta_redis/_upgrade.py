@@ -6,15 +6,16 @@ do this at once, and one that is killed leaves the rest to the next.
 """
 
 import json
-from collections.abc import Callable
+from importlib.resources import files
 from itertools import count, takewhile
 from typing import Any
 
 from arta_core._model import status
 from arta_core._model.status import Phase
 from arta_core._store.codec import UNREADABLE, decode_order, decode_row, encode_order, to_text
-from arta_redis._format import entry_of, pack
+from arta_redis._calls import entry_of, pack
 
+_SCRIPT = files("arta_redis").joinpath("upgrade.lua").read_bytes()
 _BATCH = 500  # Keys in one step, which keeps the server busy for a few milliseconds.
 _ANY_ROW = (
     *("account", "channel", "last", "stalls", "started", "expires", "held"),
@@ -29,15 +30,25 @@ _TIMES = {
 }
 
 
-def upgrade(run: Callable[..., Any]) -> None:
-    """*run* takes an operation of the script and its arguments, and returns the reply."""
-    batches = (run("old_rows", pack([start, start + _BATCH - 1])) for start in count(0, _BATCH))
+def upgrade(connection: Any, prefix: str) -> None:
+    def run(step: str, arguments: object = None) -> Any:
+        connection.send_command(
+            "EVAL", _SCRIPT, 1, f"{prefix}version", prefix, step, pack(arguments)
+        )
+        return connection.read_response()
+
+    batches = (run("old_rows", [start, start + _BATCH - 1]) for start in count(0, _BATCH))
     # All are read before any is changed, as reading finds out whether they are still in use.
     for found in list(takewhile(lambda batch: batch is not None, batches)):
-        entries = [(key, process, _entry(key, line, extra)) for key, process, line, extra in found]
-        run("replace_rows", pack([[to_text(part) for part in entry] for entry in entries]))
-    orders = [(at.decode(), to_text(by), _order(data)) for at, by, data in run("old_orders", "0")]
-    run("finish_upgrade", pack([order for order in orders if all(order)]))
+        rows = [(key, process, _entry(key, line, extra)) for key, process, line, extra in found]
+        run("replace_rows", _readable(rows))
+    orders = [(number, process, _order(data)) for number, process, data in run("old_orders") or ()]
+    run("finish", _readable(orders))
+
+
+def _readable(records: list[tuple[bytes, bytes, bytes]]) -> list[list[str | None]]:
+    texts = (list(map(to_text, record)) for record in records)
+    return [record for record in texts if all(record)]
 
 
 def _entry(key: bytes, line: bytes, extra: bytes) -> bytes:
@@ -71,14 +82,14 @@ def _newer_fields(extra: bytes, last: int) -> dict[str, Any]:
         return {}
 
 
-def _order(data: bytes) -> str | None:
-    """Return the order in format 2, or None if it cannot be read or has no use any more."""
+def _order(data: bytes) -> bytes:
+    """Return the order in format 2, or nothing if it cannot be read or has no use any more."""
     try:
         fields = json.loads(data)
         order = decode_order(pack(fields | _kind_of(fields) | {"at": fields["at"] / 1e6}))
     except UNREADABLE:
-        return None
-    return to_text(encode_order(order, 0)) if order else None
+        return b""
+    return encode_order(order, 0) if order else b""
 
 
 def _kind_of(fields: dict[str, Any]) -> dict[str, Any]:

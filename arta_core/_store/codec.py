@@ -62,6 +62,11 @@ def decode_order(data: bytes) -> AnyOrder | None:
     return order
 
 
+def mentions_of(account: str) -> tuple[str, str]:
+    """Return how a stored order can name *account*: as a whole text, or inside a session's id."""
+    return dumps(account), dumps(f"|{account}|")[1:-1]
+
+
 def stored_time(time: float, offset: float) -> float:
     return min(max(time + offset, 0), _LATEST)
 

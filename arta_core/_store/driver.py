@@ -167,6 +167,9 @@ class Announce(Call[None]):
 
     A process that is cut off must find them for as long as it could hold a row that they are
     about. So keep them for *keep* seconds, and then while any present row lasts, up to *longest*.
+
+    A Forget erases each order before it that names its account (`codec.mentions_of`), unless that
+    is dated later or is a Forget itself.
     """
 
     orders: Sequence[AnyOrder]

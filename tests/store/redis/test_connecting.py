@@ -139,3 +139,13 @@ async def test_the_acl_in_the_docs_allows_everything(redis_server, caplog):
 async def test_an_acl_that_denies_too_much_is_named(redis_server, rules):
     with pytest.raises(StoreUnavailable, match="ACL"):
         await round_trip(url_of_user(redis_server, rules))
+
+
+def test_the_server_is_asked_whether_it_has_an_append_only_file(new_redis_server, tmp_path):
+    with new_redis_server("--dir", str(tmp_path)) as server:
+        store = RedisStore(server.url)
+        assert store._keeps_every_write() is False
+        server.client.config_set("appendonly", "yes")
+        assert store._keeps_every_write() is True
+        assert RedisStore(url_of_user(server, ACL))._keeps_every_write() is None
+    assert store._keeps_every_write() is None

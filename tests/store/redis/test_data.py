@@ -7,6 +7,9 @@ import pytest
 
 from arta_core import Origin, StoreUnavailable
 from arta_core._arta import flush
+from arta_core._store.backend import Value
+from arta_core._store.driver import Swap
+from tests.store.drivers.samples import run_on
 from tests.support import ANA, ANA_IN_OPS, BO, MARKER, ROOT, channels, code_in, eventually, speak
 
 PREFIX = "arta:{agent}:"
@@ -140,3 +143,21 @@ async def test_forget_reaches_rows_from_before_the_servers_clock_was_set_back(
     assert channels(await arta.elsewhere(ANA)) == [ANA_IN_OPS.channel]
     await arta.answer("forget", ANA)
     assert not await arta.elsewhere(ANA)
+
+
+async def test_after_a_forget_a_dump_holds_no_group_that_the_person_had_left(connect, redis_server):
+    arta, client, group = connect(), redis_server.client, Origin(f"c:{MARKER}", ANA.account)
+    client.config_set("rdbcompression", "no")
+    speak(arta, group, BO)
+    arta.leave(BO.instance_id)
+    arta.leave(group.instance_id)
+    await flush(arta)
+    assert MARKER.encode() in client.dump(f"{PREFIX}orders")
+    await arta.answer("forget", ANA)
+    assert MARKER.encode() not in b"".join(key + client.dump(key) for key in client.keys("*"))
+    assert client.xlen(f"{PREFIX}orders") == 2
+
+
+def test_a_group_leaves_nothing_behind(store, redis_server):
+    run_on(store)("me", Swap({}, {"a/b/1": Value("", 60)}), Swap({}, {"a/b/1": None}))
+    assert names(redis_server) == {"version"}

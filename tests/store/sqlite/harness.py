@@ -37,7 +37,7 @@ class SqliteHarness(ExitStack):
         """Return what begins and what ends an outage: a newer format, or a lock that is held."""
         db = self.another_program()
         begin, end = {
-            "gone": ("PRAGMA user_version = 2", "PRAGMA user_version = 1"),
+            "gone": ("PRAGMA user_version = 3", "PRAGMA user_version = 2"),
             "hanging": ("BEGIN IMMEDIATE", "ROLLBACK"),
         }[kind]
         return lambda: db.execute(begin).fetchall(), lambda: db.execute(end).fetchall()

@@ -1,12 +1,12 @@
 """What is forgotten leaves the disk."""
 
 import random
-import subprocess
 
 import pytest
 
 from arta_core import Origin
 from arta_core._arta import flush
+from tests.store.sqlite.harness import contents
 from tests.support import ANA, BO, MARKER, eventually, speak
 
 SECRET = Origin(f"c:{MARKER}", ANA.account, human=MARKER, title=MARKER)
@@ -14,19 +14,13 @@ SECRET = Origin(f"c:{MARKER}", ANA.account, human=MARKER, title=MARKER)
 
 @pytest.fixture
 def on_disk(store):
-    """Read in another process: to close the file here would drop this one's locks on it."""
-
-    def on_disk():
-        files = store.path.parent.iterdir()
-        return subprocess.run(["cat", *files], capture_output=True, check=True).stdout
-
-    return on_disk
+    return lambda: b"".join(contents(store.path.parent).values())
 
 
 @pytest.fixture(autouse=True)
 def _no_pause(mocker):
-    mocker.patch("arta_sqlite._eraser._LEAST_PAUSE", 0)
-    mocker.patch("arta_sqlite._eraser._PAUSE_FACTOR", 0)
+    mocker.patch("arta_sqlite._store._LEAST_PAUSE", 0)
+    mocker.patch("arta_sqlite._store._PAUSE_FACTOR", 0)
 
 
 async def test_forget_erases_every_processs_rows_while_they_go_on(connect, on_disk):
@@ -43,21 +37,18 @@ async def test_forget_erases_every_processs_rows_while_they_go_on(connect, on_di
     assert BO.channel.encode() in on_disk()
 
 
-async def test_an_open_read_delays_the_erasing_and_nothing_else(connect, store, on_disk):
-    arta, reader = connect(), store.another_program()
+async def test_forget_leaves_no_trace_of_a_group_that_the_person_had_left(connect, on_disk):
+    arta = connect()
     speak(arta, SECRET)
     await flush(arta)
-    reader.execute("BEGIN")
-    assert reader.execute("SELECT count(*) FROM rows").fetchall() == [(1,)]
-    assert "forgotten this account" in await arta.answer("forget", ANA)
-    assert (await arta.elsewhere(ANA)).complete
+    arta.leave(SECRET.instance_id)
+    await flush(arta)
     assert MARKER.encode() in on_disk()
-    reader.execute("COMMIT")
+    await arta.answer("forget", ANA)
     await eventually(lambda: MARKER.encode() not in on_disk())
 
 
 async def test_no_copy_stays_where_an_entry_was_before_it_moved(connect, store, on_disk):
-    store.another_program().execute("SELECT * FROM rows").fetchall()  # It keeps the log open.
     people = [Origin(f"c:{MARKER}{n}|", f"a:{n}") for n in range(600)]
     random.Random(2).shuffle(people)
     async with connect() as arta:

@@ -1,6 +1,7 @@
 """What is at the path, and what becomes of it."""
 
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -10,7 +11,9 @@ import pytest
 
 from arta_core import AlreadyRunning, Arta, Origin, StoreUnavailable
 from arta_core._arta import flush
-from arta_sqlite import SqliteStore, _opening
+from arta_core._store.driver import StoreTrouble
+from arta_sqlite import SqliteStore, _file
+from tests.store.drivers.samples import RENEW, run_on
 from tests.store.sqlite.harness import contents
 from tests.support import ANA, ANA_IN_OPS, BO, channels, eventually, speak
 
@@ -25,7 +28,7 @@ def another_programs_database(path):
 
 def of_a_newer_arta(path):
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
 
 
 def with_a_bad_last_page(path):
@@ -98,7 +101,7 @@ async def test_a_path_that_can_hold_no_file_is_named(connect, store, make, cause
 
 
 async def test_a_disk_without_room_is_named(connect, filled, mocker, caplog):
-    mocker.patch.object(_opening, "_SETTINGS", (*_opening._SETTINGS, "max_page_count = 1"))
+    mocker.patch.object(_file, "_SETTINGS", (*_file._SETTINGS, "max_page_count = 1"))
     arta = connect()
     speak(arta, *(Origin(f"c:{n}", None) for n in range(100)))
     assert not (await arta.everything()).complete
@@ -120,15 +123,15 @@ async def test_a_relative_path_is_fixed_at_once_and_the_file_made_at_first_use(s
     assert contents(folder) == {}
     async with arta:
         speak(arta, ANA)
-    assert list(contents(folder)) == [name]
+    assert sorted(contents(folder)) == [name, f"{name}-journal"]
 
 
 @pytest.mark.parametrize("exists", [False, True])
-async def test_the_file_and_its_side_files_are_their_owners_alone(connect, store, exists):
+async def test_the_file_and_its_journal_are_their_owners_alone(connect, store, exists):
     if exists:
         store.path.touch(0o644)
     await flush(arta := connect())
-    assert [path.stat().st_mode & 0o777 for path in store.path.parent.iterdir()] == [0o600] * 3
+    assert [path.stat().st_mode & 0o777 for path in store.path.parent.iterdir()] == [0o600] * 2
     assert (await arta.everything()).complete
 
 
@@ -141,6 +144,30 @@ async def test_a_file_that_is_deleted_is_made_again_with_the_live_work(connect, 
         assert [job.status for job in (await connect().elsewhere(ANA)).jobs] == ["running"]
         with pytest.raises(AlreadyRunning):
             await connect().job("Again", key="k").__aenter__()
+
+
+async def test_a_copy_of_the_one_file_holds_everything_while_the_bot_runs(connect, store, tmp_path):
+    arta = connect()
+    speak(arta, BO)
+    await arta.link(ANA.account, BO.account)
+    await flush(arta)
+    assert store.sql("PRAGMA journal_mode") == [("delete",)]  # SQLite's word for: no log.
+    async with Arta("agent", store=SqliteStore(shutil.copy(store.path, tmp_path))) as restored:
+        assert channels(await restored.elsewhere(ANA)) == [BO.channel]
+
+
+async def test_a_file_that_another_program_gave_a_log_loses_it_again(connect, store, filled):
+    assert store.sql("PRAGMA journal_mode = WAL") == [("wal",)]
+    assert channels(await connect().everything()) == [BO.channel]
+    assert store.sql("PRAGMA journal_mode") == [("delete",)]
+
+
+def test_closing_the_file_leaves_the_hosts_own_connection_its_lock(store, mocker):
+    mocker.patch("arta_sqlite._file.TIMEOUT", 0)
+    store.another_program().execute("BEGIN IMMEDIATE")
+    for _ in range(2):  # Each opens the file, and closes it.
+        with pytest.raises(StoreTrouble, match="locked"):
+            run_on(store)("me", RENEW)
 
 
 async def test_a_turn_does_not_touch_the_file(connect, store, mocker):

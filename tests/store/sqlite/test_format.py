@@ -1,4 +1,4 @@
-"""Format version 1, pinned. Users' files hold it, so a change to what is here needs a new version.
+"""Format version 2, pinned. Users' files hold it, so a change to what is here needs a new version.
 
 A new optional field or a new order needs none: add it to the samples and to the golden file.
 """
@@ -17,7 +17,7 @@ from arta_core._store.driver import Listing
 from tests.store.drivers.samples import JOB, OFFSET, ORDERS, PLAIN, RENEW, SESSION, VALUES, run_on
 from tests.support import ANA, BO, channels, speak
 
-GOLDEN = Path(__file__).with_name("version_1.sql")
+GOLDEN = Path(__file__).with_name("version_2.sql")
 NOW = 1_800_000_000.0
 
 
@@ -93,7 +93,7 @@ def test_an_unknown_order_is_skipped(run, store):
 
 
 def test_the_log_keeps_only_the_newest_orders(run, mocker):
-    mocker.patch("arta_sqlite._orders.MAX_ORDERS", 2)
+    mocker.patch("arta_sqlite._tables.MAX_ORDERS", 2)
     run("writer", driver.Announce(ORDERS, keep=60, longest=60))
     (renewed,) = run("reader", RENEW)
     assert [type(order) for order in renewed.orders] == [type(order) for order in ORDERS[-2:]]

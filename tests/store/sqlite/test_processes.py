@@ -1,15 +1,20 @@
 """Real processes that share one file, and a disk that fails them."""
 
-import tempfile
+import os
+import signal
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from arta_core import Origin
+from arta_core import AlreadyRunning, Origin
 from arta_core._arta import flush
+from arta_core._store.driver import Claim, StoreTrouble
 from tests.processes import finished, next_line
-from tests.store.sqlite.harness import SqliteHarness, contents
-from tests.support import ANA, BO, channels, speak
+from tests.store.drivers.samples import run_on
+from tests.store.sqlite.harness import contents
+from tests.support import ANA, BO, channels, eventually, speak
 
 BUSY, CHAT = (Path(__file__).parent / "programs" / name for name in ("busy.py", "chat.py"))
 
@@ -23,14 +28,45 @@ async def tell(process, line):
     return await next_line(process)
 
 
-async def test_a_kill_in_mid_write_loses_only_that_write(children, store, connect):
-    writer = await children.python(BUSY, store.path, "stop_in_mid_write")
+@pytest.mark.parametrize("family", ["alone", "with a child"])
+async def test_a_kill_in_mid_write_loses_only_that_write(children, store, connect, family):
+    writer = await children.python("-W", "ignore", BUSY, store.path, "stop_in_mid_write", family)
     assert await next_line(writer) == "writing"
-    writer.kill()
-    await writer.wait()
+    os.kill(writer.pid, signal.SIGKILL)
     arta = connect()
+    await eventually(lambda: writer.returncode)
     assert await seen_by(arta, "a:1") == ["c:1", "c:2"]
     assert (store.count_rows(), store.sql("PRAGMA integrity_check")) == (10, [("ok",)])
+    writer.stdin.close()  # That ends the child.
+
+
+async def test_a_bot_that_zips_its_folder_loses_no_write_and_no_key(children, store, connect):
+    bot = await children.python(BUSY, store.path, "zip_and_go_on")
+    assert await next_line(bot) == "zipped"
+    async with connect() as visitor:
+        speak(visitor, Origin("c:2", "a:2"))
+    assert await tell(bot, "") == "linked"
+    with pytest.raises(AlreadyRunning):
+        await connect().job("Again", key="k").__aenter__()
+    bot.kill()
+    await bot.wait()
+    assert await seen_by(connect(), "a:1") == ["c:2"]
+
+
+async def test_a_bot_that_zips_its_folder_in_mid_write_keeps_all_others_out(
+    children, store, mocker
+):
+    writer = await children.python(BUSY, store.path, "stop_in_mid_write")
+    assert await next_line(writer) == "writing"
+    # A program that got in would take the journal for a dead process's, and undo the write.
+    db = store.enter_context(closing(sqlite3.connect(store.path, timeout=0)))
+    with pytest.raises(sqlite3.OperationalError, match="locked"):
+        db.execute("SELECT * FROM rows")
+    mocker.patch("arta_sqlite._file.TIMEOUT", 0)
+    with pytest.raises(StoreTrouble, match="locked"):
+        run_on(store)("rival", Claim("k", "j"))
+    assert await finished(writer, "\n") == (0, "", "")
+    assert (store.count_rows(), store.sql("PRAGMA integrity_check")) == (500, [("ok",)])
 
 
 async def test_four_processes_that_contend_for_keys_never_hold_one_together(children, store):
@@ -46,7 +82,7 @@ async def test_a_forked_child_keeps_writing_after_its_parent_has_closed_the_file
     children, store, connect
 ):
     result = await finished(await children.python("-W", "ignore", BUSY, store.path, "fork"))
-    assert result == (0, "linked True\n", "")
+    assert result == (0, "linked\n", "")
     assert await seen_by(connect(), "a:3") == ["c:3", "c:4"]
     assert store.sql("PRAGMA integrity_check") == [("ok",)]
 
@@ -64,19 +100,12 @@ async def test_on_a_full_disk_chat_goes_on_and_nothing_is_lost(children, store, 
     assert [session.task for session in view.sessions] == ["free the disk", "text message"]
 
 
-@pytest.fixture
-def folder():
-    """Unlike `tmp_path`, another user can reach it."""
-    with tempfile.TemporaryDirectory() as name:
-        yield Path(name)
-
-
 @pytest.mark.parametrize("has_file", [False, True])
-async def test_in_a_read_only_folder_chat_goes_on_until_it_is_writable(children, folder, has_file):
+async def test_in_a_read_only_folder_chat_goes_on_until_it_is_writable(children, store, has_file):
+    folder = store.path.parent
     if has_file:
-        with SqliteHarness(folder / "arta.db") as harness:
-            harness.another_program()
-        harness.path.chmod(0o666)
+        store.another_program()
+        (folder / "arta.db-journal").chmod(0o400)  # As if it were another user's.
     before = contents(folder)
     folder.chmod(0o555)
     bot = await children.python(CHAT, folder / "arta.db", "unprivileged")

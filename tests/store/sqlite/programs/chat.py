@@ -1,14 +1,13 @@
 """A bot with one running job. For each line of its input it chats, and says what it can see."""
 
 import asyncio
+import ctypes
 import os
 import resource
 import sys
 
 from arta_core import Arta, Origin
 from arta_sqlite import SqliteStore
-
-NOBODY = 65534
 
 ana = Origin("telegram:10", "telegram:10", private=True)
 arta = Arta("agent", store=SqliteStore(sys.argv[1]))
@@ -32,8 +31,16 @@ async def main():
             print(view.sessions[0].task, view.jobs[0].status, view.complete, sep=", ")
 
 
-if sys.argv[2:] == ["unprivileged"] and os.getuid() == 0:  # No mode keeps root out.
-    import concurrent.futures.thread  # noqa: F401  Python's own files may be root's alone.
+def heed_modes():
+    """Give up root's power to write in spite of a mode. It can still read the source anywhere."""
+    version_3, dac_override = 0x20080522, 1 << 1
+    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint * 2)(version_3), (ctypes.c_uint * 6)()
+    assert libc.capget(header, sets) == 0
+    sets[0] &= ~dac_override  # The effective ones.
+    sets[1] &= ~dac_override  # The permitted ones.
+    assert libc.capset(header, sets) == 0
 
-    os.setuid(NOBODY)
+
+if sys.argv[2:] == ["unprivileged"] and os.getuid() == 0:
+    heed_modes()
 asyncio.run(main())

@@ -1,7 +1,14 @@
 PRAGMA application_id = 1095914561;
-PRAGMA user_version = 1;
-PRAGMA journal_mode = wal;
+PRAGMA user_version = 2;
+PRAGMA journal_mode = delete;
 BEGIN TRANSACTION;
+CREATE TABLE group_sizes (
+    namespace BLOB NOT NULL,
+    group_name NOT NULL,
+    size INTEGER NOT NULL,
+    PRIMARY KEY (namespace, group_name)
+) WITHOUT ROWID;
+INSERT INTO "group_sizes" VALUES(CAST('agent' AS BLOB),CAST('group' AS BLOB),1);
 CREATE TABLE job_keys (
     namespace BLOB NOT NULL,
     key BLOB NOT NULL,
@@ -86,4 +93,16 @@ CREATE INDEX orders_by_expiry ON orders (expires);
 CREATE INDEX values_by_group ON named_values (namespace, group_name, expires)
     WHERE expires IS NOT NULL;
 CREATE INDEX values_by_expiry ON named_values (expires) WHERE expires IS NOT NULL;
+CREATE TRIGGER value_added AFTER INSERT ON named_values WHEN new.expires IS NOT NULL
+BEGIN
+    INSERT INTO group_sizes VALUES (new.namespace, coalesce(new.group_name, 0), 1)
+        ON CONFLICT DO UPDATE SET size = size + 1;
+END;
+CREATE TRIGGER value_gone AFTER DELETE ON named_values WHEN old.expires IS NOT NULL
+BEGIN
+    UPDATE group_sizes SET size = size - 1
+        WHERE namespace = old.namespace AND group_name = coalesce(old.group_name, 0);
+    DELETE FROM group_sizes
+        WHERE namespace = old.namespace AND group_name = coalesce(old.group_name, 0) AND size = 0;
+END;
 COMMIT;
