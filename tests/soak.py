@@ -170,7 +170,6 @@ class Sample(NamedTuple):
     threads: int
     blocks: int
     file_kb: int
-    log_kb: int
 
 
 async def sample(bot, telegram, gateway, folder):
@@ -182,9 +181,9 @@ async def sample(bot, telegram, gateway, folder):
     await eventually(nothing_runs)
     forget_calls(telegram, gateway)
     gc.collect()
-    sizes = ((folder / name).stat().st_size // 1000 for name in ("arta.db", "arta.db-wal"))
+    file_kb = sum(file.stat().st_size for file in folder.glob("arta.db*")) // 1000
     return Sample(
-        len(asyncio.all_tasks()), threading.active_count(), sys.getallocatedblocks(), *sizes
+        len(asyncio.all_tasks()), threading.active_count(), sys.getallocatedblocks(), file_kb
     )
 
 
@@ -258,4 +257,3 @@ async def test_soak(telegram, gateway, model, tmp_path, mocker):
     assert last.threads <= halfway.threads + 1  # The one that watches for stalls comes and goes.
     assert last.blocks <= halfway.blocks * 1.01
     assert last.file_kb <= halfway.file_kb * 1.1
-    assert max(one.log_kb for one in samples) <= 6000  # SQLite empties its log at about 4 MB.

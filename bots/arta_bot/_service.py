@@ -234,4 +234,10 @@ async def _check_store(settings: Settings) -> list[str]:
             raise Failure(f"{store.variable}: {error}") from None
     if isinstance(store, FileSetting):
         return [one_line(f"Store: the file {store} can be read and written.")]
-    return ["Store: Redis answers."]
+    lines = ["Store: Redis answers."]
+    if await asyncio.to_thread(store.open(settings.arta_namespace)._keeps_every_write) is False:
+        lines.append(
+            "Store: Redis has no append-only file, so its crash can undo recent links, unlinks "
+            "and requests for notices. Set `appendonly yes` in its configuration."
+        )
+    return lines

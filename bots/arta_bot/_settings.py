@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationError
@@ -23,6 +23,9 @@ from arta_bot._errors import BadSetting
 from arta_core import Arta, Origin
 from arta_core._operator import Store, language_tags
 from arta_sqlite import SqliteStore
+
+if TYPE_CHECKING:  # It needs an extra of its own.
+    from arta_redis import RedisStore
 
 # Also "localhost:6379" and "redis:/host", which must not become files. "C:" is a Windows drive.
 _MEANT_AS_URL = re.compile(r"[\w.+-]{2,}:|.*://")
@@ -71,7 +74,7 @@ class RedisSetting:
         url = urlsplit(self.url)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
-    def open(self, namespace: str | None) -> Store:
+    def open(self, namespace: str | None) -> "RedisStore":
         from arta_redis import RedisStore
 
         try:

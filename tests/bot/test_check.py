@@ -24,6 +24,22 @@ async def test_it_says_what_it_found(command, env, redis, finding):
     assert finding in out
 
 
+@pytest.mark.parametrize(
+    ("options", "is_said"),
+    [
+        (["--appendonly", "no"], True),
+        (["--appendonly", "yes"], False),
+        (["--rename-command", "INFO", ""], False),  # As some hosted servers have it.
+    ],
+)
+async def test_it_says_when_redis_has_no_append_only_file(
+    command, env, new_redis_server, tmp_path, options, is_said
+):
+    with new_redis_server("--dir", str(tmp_path), *options) as server:
+        status, out, _ = await command("check", **env, ARTA_STORE=server.url)
+    assert (status, "no append-only file" in out) == (0, is_said)
+
+
 async def test_it_neither_polls_nor_logs_in(command, env, telegram, gateway):
     assert (await command("check", **env)).status == 0
     assert telegram.called("getUpdates") == gateway.called("IDENTIFY") == gateway.commands == []
