@@ -49,6 +49,9 @@ class DiscordHost:
         self.client.before_identify_hook = identify_at_once
 
     async def start(self):
+        if LIBRARY == "nextcord" and not self.client.loop.is_running():  # It has made its own.
+            self.client.loop.close()
+            self.client.loop = self.client._connection.loop = asyncio.get_running_loop()
         await self.client.login(self.server.token)
         self._connection = asyncio.create_task(self.client.connect())
         self._stack.push_async_callback(self.stop)
@@ -80,7 +83,7 @@ class DiscordHost:
         return await self.server.reply()
 
     async def published(self):
-        await self.server.until(lambda: self.server.called("get_commands"))
+        await run_ready_callbacks()
         await asyncio.gather(*(task for task in asyncio.all_tasks() if task.get_name() == "arta"))
 
     def slash(self, body, name=None):
@@ -117,6 +120,8 @@ class DiscordHost:
         """Put the async *check* of an Interaction before every slash command."""
 
         async def checked(event):
+            if isinstance(event, commands.Context):  # py-cord has one list for both kinds.
+                return True
             return await check(interaction_of(event))
 
         if LIBRARY == "discord.py":
@@ -140,6 +145,11 @@ class DiscordHost:
 def interaction_of(event):
     """py-cord gives a command a context in place of the interaction."""
     return event.interaction if type(event).__name__ == "ApplicationContext" else event
+
+
+async def edit_response(interaction, **fields):
+    name = "edit_original_message" if LIBRARY == "nextcord" else "edit_original_response"
+    await getattr(interaction, name)(**fields)
 
 
 def new_modal(on_submit=None, on_error=None, custom_id="form"):

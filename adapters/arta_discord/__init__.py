@@ -1,11 +1,10 @@
-"""ARTA for discord.py."""
+"""ARTA for discord.py, and its forks py-cord, nextcord and disnake."""
 
 from arta_core.adapter import Adapter
-from arta_discord._forks import refuse_forks
 
-with Adapter.needs_extra("arta_discord", "discord", "discord"):
-    refuse_forks()
+# None of the libraries is imported until one of its objects is seen. They all bring aiohttp.
+with Adapter.needs_extra("arta_discord", "discord", "aiohttp"):
+    from arta_discord._attach import attach
     from arta_discord._events import is_addressed, origin_of
-    from arta_discord._hook import attach
 
 __all__ = ["attach", "is_addressed", "origin_of"]

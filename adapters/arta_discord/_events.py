@@ -1,71 +1,171 @@
 """Who sent an event, where, what kind it is, and whether it is meant for the bot."""
 
-from typing import TypeAlias
-
-import discord
-from discord import DMChannel, Interaction, Message, MessageType
-from discord.ext import commands
+from typing import Any
 
 from arta_core import Origin
-from arta_discord import _recent
-from arta_discord._internals import client_of
+from arta_core.adapter import Adapter
+from arta_discord._libraries import (
+    BOT_DM,
+    BUTTON,
+    COMPONENT,
+    FORM,
+    SLASH,
+    Client,
+    Event,
+    Interaction,
+    Library,
+    Message,
+    Payload,
+    client_of,
+    library_of,
+)
 
-_BOT_DM = 1  # The `context` of an interaction in a one-to-one chat with the bot.
-_SPOKEN = (MessageType.default, MessageType.reply)  # Every other type is a system's notice.
+_SPOKEN = (0, 19)  # A plain message and a reply. Every other type is a system's notice.
+_VOICE = 1 << 13
+_SUBCOMMANDS = (1, 2)  # Kinds of option: a subcommand, and a group of them.
 _MEDIA = {"image": "photo", "video": "video", "audio": "audio"}
 _MAX_TITLE = 128  # What an Origin keeps. A channel's name and a server's may each have 100.
 
-Event: TypeAlias = Message | Interaction
+# The `context` of the latest interactions, by id, as the libraries' older versions drop it.
+_contexts: Any = Adapter.BoundedMap(1000)
 
 
-def origin_of(event: Message | Interaction) -> Origin | None:
-    """Return who sent *event*, and where. It is None for bots, webhooks and system messages."""
-    if isinstance(event, Message):
-        return _message_origin(event)
-    if isinstance(event, Interaction):
-        return _interaction_origin(event)
-    return None
+def origin_of(event: Event) -> Origin | None:
+    """Return who sent a message or an interaction, and where.
+
+    It is None for bots, webhooks and system messages.
+    """
+    library = library_of(event)
+    return None if library is None else read_origin(library, event)
 
 
-def via_of(client: discord.Client) -> str | None:
-    return None if (bot := client.user) is None else f"discord:{bot.id}"
-
-
-def _message_origin(message: Message) -> Origin | None:
-    author, channel = message.author, message.channel
-    # The bot's own ephemeral reply is among these: it arrives looking like a direct message.
-    if author.bot or message.webhook_id or message.type not in _SPOKEN:
-        return None
-    private = type(channel) is DMChannel
-    return _origin(
-        channel.id,
-        author,
-        None if private else _title(channel),
-        private,
-        via_of(client_of(message)),
-    )
-
-
-def _interaction_origin(interaction: Interaction) -> Origin | None:
-    if interaction.channel_id is None or not interaction.user:
-        return None
-    private = _in_bot_dm(interaction)
-    title = None if private else _title(interaction.channel)
-    via, language = via_of(interaction.client), interaction.locale.value
-    return _origin(interaction.channel_id, interaction.user, title, private, via, language)
-
-
-def is_addressed(event: Message | Interaction) -> bool:
+def is_addressed(event: Event) -> bool:
     """Tell a direct message, mention, reply to the bot, command or interaction from the rest.
 
     A prefix command counts only where the bot's prefix is a string or a list.
     """
-    if not isinstance(event, Message):
-        return isinstance(event, Interaction)
-    if type(event.channel) is DMChannel:
+    library = library_of(event)
+    return library is not None and read_addressed(library, event)
+
+
+def via_of(client: Client) -> str | None:
+    return f"discord:{bot.id}" if (bot := client.user) else None
+
+
+def interaction_from(library: Library, client: Client, data: Payload) -> Interaction:
+    interaction = library.interaction_from(client, data)
+    if "context" in data and not hasattr(interaction, "context"):
+        _contexts.put(interaction.id, data["context"])
+    return interaction
+
+
+# Origins
+
+
+def read_origin(library: Library, event: Event) -> Origin | None:
+    if isinstance(event, library.module.Message):
+        user, channel, client, language = event.author, event.channel, client_of(event), None
+        # The bot's own ephemeral reply is among these: it arrives looking like a direct message.
+        if user.bot or event.webhook_id or event.type.value not in _SPOKEN:
+            return None
+        channel_id, private = channel.id, type(channel) is library.module.DMChannel
+    elif isinstance(event, library.module.Interaction) and event.channel_id and event.user:
+        user, channel, client = event.user, event.channel, event.client
+        channel_id, private = event.channel_id, _in_bot_dm(library, event)
+        language = getattr(event.locale, "value", event.locale)
+    else:
+        return None
+    return Origin(
+        f"discord:{channel_id}",
+        f"discord:{user.id}",
+        human=user.display_name,
+        title=None if private else _title(library, channel),
+        private=private,
+        via=via_of(client),
+        language=language,
+    )
+
+
+def _in_bot_dm(library: Library, interaction: Interaction) -> bool:
+    # A user-installed app also runs in people's chats with each other, which can be DMChannels.
+    if (context := getattr(interaction, "context", None)) is not None:
+        return library.is_bot_dm(context)
+    if (number := _contexts.get(interaction.id)) is not None:
+        return bool(number == BOT_DM)
+    channel = interaction.channel
+    return isinstance(channel, library.module.DMChannel) and channel.recipient == interaction.user
+
+
+def _title(library: Library, channel: Any) -> str | None:
+    name = getattr(channel, "name", None)
+    if (guild := getattr(channel, "guild", None)) is None:
+        among_people = (library.module.GroupChannel, library.module.DMChannel)
+        return name or "group chat" if isinstance(channel, among_people) else None
+    server = getattr(guild, "name", None)
+    if isinstance(channel, library.module.Thread):
+        # A thread made from a message is named after its text, so no thread's name is kept.
+        if (parent := channel.parent if server else None) is None:
+            return _in_server("thread", "", server)
+        return _in_server(f"#{parent.name}", " thread", server)
+    return _in_server(f"#{name}", "", server) if name else None
+
+
+def _in_server(name: str, kind: str, server: str | None) -> str:
+    """Return a title like "#ops, Acme". Where that is too long, each name keeps half the room."""
+    if not server:
+        return name + kind
+    if len(title := f"{name}{kind}, {server}") <= _MAX_TITLE:
+        return title
+    room = _MAX_TITLE - len(f"{kind}, ")
+    name = name[: max(room - len(server), room // 2)]
+    return f"{name}{kind}, {server[: room - len(name)]}"
+
+
+# Labels
+
+
+def read_label(library: Library, event: Event) -> str:
+    if not isinstance(event, library.module.Message):
+        return _interaction_label(library, event)
+    if event.attachments:
+        if event.flags.value & _VOICE:
+            return "voice message"
+        return _MEDIA.get((event.attachments[0].content_type or "").partition("/")[0], "document")
+    if event.content:
+        return "text message"
+    if event.stickers:
+        return "sticker"
+    # Without the message content intent, most messages arrive empty.
+    return "poll" if getattr(event, "poll", None) else "message"
+
+
+def _interaction_label(library: Library, interaction: Interaction) -> str:
+    data = interaction.data or {}
+    if interaction.type.value == COMPONENT:
+        return "button" if data.get("component_type") == BUTTON else "menu"
+    if interaction.type.value == FORM:
+        return "form"
+    if not library.has_command(interaction):
+        return "command"
+    if data.get("type", SLASH) != SLASH:
+        return str(data["name"])
+    names = [data["name"]]
+    while (options := data.get("options")) and options[0]["type"] in _SUBCOMMANDS:
+        data = options[0]
+        names.append(data["name"])
+    return "/" + " ".join(names)
+
+
+# Addressing
+
+
+def read_addressed(library: Library, event: Event) -> bool:
+    if not isinstance(event, library.module.Message):
+        return isinstance(event, library.module.Interaction)
+    if type(event.channel) is library.module.DMChannel:
         return True
     client = client_of(event)
-    if (bot := client.user) is None:
+    if not (bot := client.user):
         return False
     me = bot.id
     for user in event.mentions:  # `mentioned_in` counts @everyone too.
@@ -76,98 +176,43 @@ def is_addressed(event: Message | Interaction) -> bool:
         if role.tags and role.tags.bot_id == me:
             return True
     replied = event.reference and event.reference.resolved
-    return (isinstance(replied, Message) and replied.author.id == me) or _is_command(event, client)
+    if isinstance(replied, library.module.Message) and replied.author.id == me:
+        return True
+    return isinstance(client, library.commands.bot.BotBase) and _is_command(library, event, client)
 
 
-def message_label(message: Message) -> str:
-    if message.attachments:
-        if message.flags.voice:
-            return "voice message"
-        return _MEDIA.get((message.attachments[0].content_type or "").partition("/")[0], "document")
-    if message.content:
-        return "text message"
-    if message.stickers:
-        return "sticker"
-    # Without the message content intent, most messages arrive empty.
-    return "poll" if getattr(message, "poll", None) else "message"
-
-
-def interaction_label(interaction: Interaction) -> str:
-    if interaction.type is discord.InteractionType.component:
-        kind = dict(interaction.data or {}).get("component_type")
-        return "button" if kind == discord.ComponentType.button.value else "menu"
-    if interaction.type is discord.InteractionType.modal_submit:
-        return "form"
-    if (command := interaction.command) is None:
-        return "command"
-    slash = isinstance(command, discord.app_commands.Command)
-    return f"/{command.qualified_name}" if slash else command.name
-
-
-def _origin(
-    channel_id: int,
-    user: discord.User | discord.Member,
-    title: str | None,
-    private: bool,
-    via: str | None,
-    language: str | None = None,
-) -> Origin:
-    return Origin(
-        f"discord:{channel_id}",
-        f"discord:{user.id}",
-        human=user.display_name,
-        title=title,
-        private=private,
-        via=via,
-        language=language,
-    )
-
-
-def _title(channel: object) -> str | None:
-    if isinstance(channel, (discord.GroupChannel, DMChannel)):
-        return getattr(channel, "name", None) or "group chat"
-    server = getattr(getattr(channel, "guild", None), "name", None)
-    if isinstance(channel, discord.Thread):
-        # A thread made from a message is named after its text, so no thread's name is kept.
-        if channel.parent is None:
-            return _in_server("thread", "", server)
-        return _in_server(f"#{channel.parent.name}", " thread", server)
-    name = getattr(channel, "name", None)
-    return _in_server(f"#{name}", "", server) if name else None
-
-
-def _in_server(name: str, kind: str, server: str | None) -> str:
-    """Return a title like "#ops, Acme". Where that is too long, each name keeps half the room."""
-    if not server:
-        return name + kind
-    room = _MAX_TITLE - len(f"{kind}, ")
-    name = name[: max(room - len(server), room // 2)]
-    return f"{name}{kind}, {server[: room - len(name)]}"
-
-
-def _in_bot_dm(interaction: Interaction) -> bool:
-    # A user-installed app also runs in people's chats with each other, which can be DMChannels.
-    if (context := getattr(interaction, "context", None)) is not None:
-        return bool(context.dm_channel)
-    if (source := _recent.source_of(interaction.id)) is not None:
-        return source.context == _BOT_DM
-    channel = interaction.channel
-    return isinstance(channel, DMChannel) and channel.recipient == interaction.user
-
-
-def _is_command(message: Message, client: discord.Client) -> bool:
-    if not isinstance(client, commands.bot.BotBase):
-        return False
-    prefixes = client.command_prefix
+def _is_command(library: Library, message: Message, bot: Client) -> bool:
+    prefixes = bot.command_prefix
     if not isinstance(prefixes, str | list | tuple):
         return False
     for prefix in [prefixes] if isinstance(prefixes, str) else prefixes:
         if message.content.startswith(prefix):
             rest = message.content[len(prefix) :]
-            words = (
-                rest.split(maxsplit=1)
-                if client.strip_after_prefix or not rest[:1].isspace()
-                else []
-            )
-            return bool(words) and words[0] in client.all_commands
+            if rest[:1].isspace() and not bot.strip_after_prefix:
+                return False
+            words = rest.split(maxsplit=1)
+            return bool(words) and words[0] in getattr(bot, library.prefix_commands)
     return False
+
+
+# Departures. The libraries fire no event for a channel that they have not cached.
+
+DEPARTURES = ("CHANNEL_DELETE", "THREAD_DELETE", "GUILD_DELETE", "GUILD_MEMBER_REMOVE")
+
+
+def read_departure(client: Client, event: str, data: Payload) -> tuple[list[str], str | None]:
+    """Return the channels that a raw event ends sessions in, and whose; None for everyone's.
+
+    Call it before the library's parser, which empties the cache that it reads.
+    """
+    guild = client.get_guild(int(data.get("id" if event == "GUILD_DELETE" else "guild_id") or 0))
+    channels, threads = (guild.channels, guild.threads) if guild else ((), ())
+    if event in ("CHANNEL_DELETE", "THREAD_DELETE"):
+        gone = int(data["id"])
+        numbers = [gone, *(thread.id for thread in threads if thread.parent_id == gone)]
+    elif data.get("unavailable"):  # It is an outage, and the server comes back.
+        numbers = []
+    else:
+        numbers = [channel.id for channel in (*channels, *threads)]
+    account = f"discord:{data['user']['id']}" if event == "GUILD_MEMBER_REMOVE" else None
+    return [f"discord:{number}" for number in numbers], account

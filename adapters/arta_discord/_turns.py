@@ -1,4 +1,4 @@
-"""Opens a turn for an event, and keeps it until every task started for the event has ended."""
+"""Opens a turn for an event, and follows its handlers to their end, their error or their stop."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
@@ -6,53 +6,69 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from discord import Interaction, Message
-from discord.ext import commands
-
 from arta_core import Stopped
 from arta_core.adapter import Adapter, Turn
-from arta_discord._errors import raised_by_handler
-from arta_discord._events import Event
-from arta_discord._internals import Function, Parser, Payload, WebhookRequests
+from arta_discord._hooks import Function, MethodHook, wrap
+from arta_discord._libraries import Client, Event, Interaction, Library, Message, Payload, tree_of
 
-# Listeners that the library starts inside an event's turn, given an Interaction or a Context.
+# What the libraries dispatch as they run a command of any kind.
+_COMMAND_KINDS = ("", "app_", "application_", "bridge_", "slash_", "user_", "message_")
+_ERRORS = frozenset(f"{kind}command_error" for kind in _COMMAND_KINDS)
+_COMPLETIONS = frozenset(f"{kind}command_completion" for kind in _COMMAND_KINDS)
+# Listeners that the library starts inside an event's turn.
 _FOLLOW_UPS = frozenset(
-    {
-        "on_interaction",
-        "on_app_command_completion",
-        "on_command",
-        "on_command_completion",
-        "on_command_error",
-    }
+    f"on_{event}"
+    for event in (
+        *(f"{kind}command" for kind in _COMMAND_KINDS),
+        *_ERRORS,
+        *_COMPLETIONS,
+        "interaction",
+        "unknown_application_command",
+        "view_error",
+        "modal_error",
+    )
 )
 
 
 class Turns:
     """Only the host's own code raises from here, and a stop."""
 
-    def __init__(self, adapter: Adapter[Event], webhooks: WebhookRequests) -> None:
-        self._adapter, self._webhooks = adapter, webhooks
+    def __init__(self, library: Library, client: Client, adapter: Adapter[Event]) -> None:
+        self._library, self._client, self._adapter = library, client, adapter
         self._message_turn: Turn | None = None  # While a message's listeners are being started.
-        self._first_hold: Callable[[], None] | None = None  # Its first listener takes this over.
+
+    def install(self) -> None:
+        adapter, client = self._adapter, self._client
+        self._contexts = tuple(map(self._library.find, self._library.context_classes))
+        self._on_error = MethodHook(adapter, "on_error", self._around_on_error)
+        # The methods that run a command's own error handlers, and those of its group and its cog.
+        # A stop must not reach them, and in disnake they can keep an error from the bot's handler.
+        self._slash_errors = MethodHook(adapter, "_invoke_error_handlers", self._around_on_error)
+        self._command_errors = (
+            MethodHook(adapter, "dispatch_error", self._around_all_handlers),
+            MethodHook(adapter, "_call_local_error_handler", self._around_handlers),
+        )
+        wrap(adapter, client, "_run_event", self._around_listener)
+        wrap(adapter, client, "dispatch", self.around_dispatch)
+        for name in ("can_run", "application_command_can_run"):
+            if hasattr(client, name):
+                wrap(adapter, client, name, self._around_checks)
+
+    # Running handlers
 
     def dispatch_message(self, dispatch: Function, message: Message) -> None:
         if not (turn := self._adapter.turn(message)):
             dispatch("message", message)
             return
-        self._message_turn, self._first_hold = turn, turn.hold()
         # With an eager task factory, one listener can end before the next is started.
-        release = turn.hold() if asyncio.get_running_loop().get_task_factory() else None
-        begun = self._webhooks.begin()
+        self._message_turn, release = turn, turn.hold()
         try:
             dispatch("message", message)
         finally:
-            self._webhooks.end(begun)
-            unused, self._message_turn, self._first_hold = self._first_hold, None, None
-            for hold in (unused, release):
-                if hold is not None:
-                    hold()
+            self._message_turn = None
+            release()
 
-    def parse_interaction(self, parse: Parser, data: Payload, copy: Interaction) -> None:
+    def parse_interaction(self, parse: Function, data: Payload, copy: Interaction) -> None:
         """Run the library's parser in a turn.
 
         It starts handlers before it dispatches its Interaction, so `track` is shown a *copy*.
@@ -60,84 +76,141 @@ class Turns:
         if not (turn := self._adapter.turn(copy)):
             parse(data)
             return
-        begun = self._webhooks.begin()
-        try:
-            with turn.running(), _each_new_task_in(turn):
-                parse(data)
-        finally:
-            self._webhooks.end(begun)
+        with self._adapter.contained("follow the tree's errors"):
+            if (tree := tree_of(self._client)) is not None:
+                self._on_error.put_on(tree)  # Each time, as `@tree.error` replaces it.
+                self._follow_tree_command(copy.command)
+        with turn.running(), _each_new_task(partial(self._task_in, turn), turn.hold_until):
+            parse(data)
 
-    def around_listener(
+    async def _task_in(self, turn: Turn, handler: Coroutine[Any, Any, Any]) -> None:
+        escaped = None
+        with turn.running():
+            try:
+                await self._watch(turn, lambda: handler)
+            except Exception as error:  # As when an error handler raises what it was given.
+                escaped = error
+        if escaped is not None:
+            raise escaped  # Outside the block, which would record the library's wrapper.
+
+    def _around_listener(
         self, run: Function, listener: Function, event: str, /, *args: Any, **named: Any
     ) -> Any:
         """Return what a listener's task runs: the listener, then `on_error` if it raises."""
-        is_follow_up = event in _FOLLOW_UPS and bool(args)
-        turn = self._message_turn if event == "on_message" else None
-        if is_follow_up:
-            turn = self._turn_of(args[0])
+        if event == "on_message":
+            turn = self._message_turn
+        else:
+            turn = self._turn_of(*args) if event in _FOLLOW_UPS else None
         if not turn or turn.stopping:
             return run(listener, event, *args, **named)
+        # The library hands a listener's exception to `on_error`, so no block around both sees it.
+        watched = partial(self._watch, turn, listener)
         # Whatever holds the turn now may end before this listener's task has started.
-        hold, self._first_hold = self._first_hold or turn.hold(), None
-        return _run_in(turn, partial(run, _watched(turn, listener), event, *args, **named), hold)
+        return _run_in(turn, partial(run, watched, event, *args, **named), turn.hold())
 
-    def around_dispatch(self, dispatch: Function, event: str, /, *args: Any, **named: Any) -> None:
-        """Follow prefix and hybrid commands, by the events that the library makes of them."""
-        if self._adapter.attached and args and isinstance(args[0], commands.Context):
+    async def _watch(self, turn: Turn, listener: Function, /, *args: Any, **named: Any) -> None:
+        try:
+            await listener(*args, **named)
+        except Exception as error:
+            if not self._notes_a_stop(turn, error):
+                raise
+
+    # Commands
+
+    def around_dispatch(self, dispatch: Function, /, *given: Any, **named: Any) -> None:
+        """Follow commands, by the events that the library makes of them."""
+        if len(given) > 1 and self._adapter.attached:
+            event, args = given[0], given[1:]
             if event == "command":
                 self._label(args[0])
-            elif event == "command_error" and self._is_only_a_stop(*args[:2]):
-                return
-            elif event == "command_completion" and self._was_interrupted(args[0]):
-                # The library takes a cancelled prefix command for a finished one, and would go on
-                # with the listener that invoked it.
+            elif event in _ERRORS and self._is_only_a_stop(*args):
+                raise Stopped  # To return would go on with whatever invoked the command.
+            elif event in _COMPLETIONS and self._was_interrupted(args[0]):
+                # The library takes a cancelled command for a finished one, and would go on with
+                # the listener that invoked it.
                 raise asyncio.CancelledError
-        dispatch(event, *args, **named)
+        dispatch(*given, **named)
 
-    def end_if_interrupted(self, context: commands.Context[Any]) -> None:
-        """The library goes on after a cancelled group's callback, or a cancelled error handler."""
-        if self._was_interrupted(context) and context.command_failed:
-            raise asyncio.CancelledError
-
-    async def around_prefix_error(self, handlers: Function, /, ctx: Any, error: Exception) -> None:
-        """Follow the error handlers of a prefix or hybrid command."""
-        if self._adapter.attached and self._is_only_a_stop(ctx, error):
-            raise Stopped  # To return would go on with whatever invoked the command.
-        await handlers(ctx, error)
-        self.end_if_interrupted(ctx)
-
-    async def around_on_error(self, on_error: Function, /, *args: Any, **named: Any) -> Any:
-        """Follow the error handler of a tree, an application command, a view or a modal."""
-        if self._adapter.attached and args and self._is_only_a_stop(*args[:2]):
-            return None
-        return await on_error(*args, **named)
-
-    def _label(self, context: commands.Context[Any]) -> None:
+    def _label(self, context: Any) -> None:
         with self._adapter.contained("follow a command"):
-            if context.command is not None and (turn := self._turn_of(context)):
+            is_command = isinstance(context, self._contexts) and context.command is not None
+            if is_command and (turn := self._turn_of(context)):
                 turn.set_task(f"/{context.command.qualified_name}")
 
-    def _is_only_a_stop(self, event: object, error: object = None) -> bool:
-        """Note an error on its way to the host's error handler. Say if it must not get there."""
-        with self._adapter.contained("follow an error"):
-            raised = raised_by_handler(error)
-            if raised is not None and (turn := self._turn_of(event)):
-                turn.fail(raised)
-                return turn.is_stopped_by(raised)
-        return False
+    async def _around_checks(self, inner: Function, /, *args: Any, **named: Any) -> Any:
+        """The bot's checks come before each command and subcommand, but for those of a tree."""
+        if self._adapter.attached and args:
+            self._end_if_interrupted(context := args[0])
+            with self._adapter.contained("follow a command's errors"):
+                name = "command" if isinstance(context, self._contexts) else "application_command"
+                for hook in self._command_errors:
+                    hook.put_on(getattr(context, name, None))
+        return await inner(*args, **named)
 
-    def _was_interrupted(self, context: commands.Context[Any]) -> bool:
+    def _follow_tree_command(self, command: object) -> None:
+        is_menu = isinstance(command, self._library.module.app_commands.ContextMenu)
+        (self._on_error if is_menu else self._slash_errors).put_on(command)
+
+    def _end_if_interrupted(self, context: Any) -> None:
+        """The library goes on after a cancelled group's callback, or a cancelled error handler."""
+        if self._was_interrupted(context) and getattr(context, "command_failed", False):
+            raise asyncio.CancelledError
+
+    def _was_interrupted(self, context: object) -> bool:
         turn = self._turn_of(context)
         if not (turn and turn.stopping):
             return False
         task = asyncio.current_task()
         return task is not None and task.cancelling() > 0
 
-    def _turn_of(self, event: object) -> Turn | None:
-        """Return the current turn if it is that of *event*'s sender: a worker may serve others."""
-        user = getattr(event, "author", None) or getattr(event, "user", None)
-        turn, user_id = self._adapter.current_turn(), getattr(user, "id", None)
-        return turn if turn.origin and turn.origin.account == f"discord:{user_id}" else None
+    # Errors
+
+    def follow_errors(self, view: object) -> None:
+        self._on_error.put_on(view)
+
+    async def _around_handlers(self, handlers: Function, /, ctx: Any, error: Any) -> Any:
+        if self._adapter.attached and self._is_only_a_stop(ctx, error):
+            raise Stopped
+        return await handlers(ctx, error)
+
+    async def _around_all_handlers(self, handlers: Function, /, ctx: Any, error: Any) -> None:
+        await self._around_handlers(handlers, ctx, error)
+        self._end_if_interrupted(ctx)
+
+    async def _around_on_error(self, on_error: Function, /, *args: Any, **named: Any) -> Any:
+        """Follow the error handler of a tree, one of its commands, a view or a modal."""
+        if self._adapter.attached and self._is_only_a_stop(*args):
+            return None
+        return await on_error(*args, **named)
+
+    def _is_only_a_stop(self, *args: object) -> bool:
+        """Take the arguments of an error handler, whose order differs between the libraries."""
+        with self._adapter.contained("follow an error"):
+            errors = [each for each in args if isinstance(each, BaseException)]
+            if errors and (turn := self._turn_of(*args)):
+                return self._notes_a_stop(turn, errors[0])
+        return False
+
+    def _notes_a_stop(self, turn: Turn, error: BaseException) -> bool:
+        """Record an error on its way to the host's error handler. Say if it must not get there."""
+        with self._adapter.contained("follow an error"):
+            if (raised := self._library.raised_by_handler(error)) is not None:
+                turn.fail(raised)
+                return turn.is_stopped_by(raised)
+        return False
+
+    def _turn_of(self, *args: object) -> Turn | None:
+        """Return the current turn if it is that of the sender of an event among *args*.
+
+        A worker that began in one person's turn may run the commands of others.
+        """
+        turn = self._adapter.current_turn()
+        if (origin := turn.origin) is not None:
+            for event in args:
+                user = getattr(event, "author", None) or getattr(event, "user", None)
+                if origin.account == f"discord:{getattr(user, 'id', None)}":
+                    return turn
+        return None
 
 
 async def _run_in(turn: Turn, handler: Function, hold: Callable[[], None]) -> None:
@@ -145,42 +218,24 @@ async def _run_in(turn: Turn, handler: Function, hold: Callable[[], None]) -> No
         await handler()
 
 
-def _watched(turn: Turn, listener: Function) -> Function:
-    """The library hands a listener's exception to `on_error`, so no block around both sees it."""
-
-    async def watched(*args: Any, **named: Any) -> None:
-        try:
-            await listener(*args, **named)
-        except Exception as error:
-            turn.fail(error)
-            if not turn.is_stopped_by(error):
-                raise
-
-    return watched
-
-
 @contextmanager
-def _each_new_task_in(turn: Turn) -> Iterator[None]:
-    """Run the tasks that the block starts in *turn*: the tree, views and modals start their own."""
+def _each_new_task(around: Function, started: Function) -> Iterator[None]:
+    """Wrap the tasks that the block starts: the tree, views and modals start their own."""
     loop = asyncio.get_running_loop()
     earlier = loop.get_task_factory()
-
-    async def in_turn(handler: Coroutine[Any, Any, Any]) -> Any:
-        with turn.running():
-            return await handler
 
     def start(_: object, handler: Any, **options: Any) -> Any:
         # An eager factory runs the handler at once, and the tasks that it starts are its own.
         loop.set_task_factory(earlier)
         try:
-            task = loop.create_task(in_turn(handler), **options)
+            task = loop.create_task(around(handler), **options)
         finally:
             loop.set_task_factory(factory)
         task.add_done_callback(lambda _: handler.close())  # In case it never got to start.
-        turn.hold_until(task)
+        started(task)
         return task
 
-    factory: Callable[..., Any] = start
+    factory: Function = start
     loop.set_task_factory(factory)
     try:
         yield

@@ -5,8 +5,8 @@ from collections.abc import Awaitable
 from typing import Any
 
 from arta_core.adapter import Adapter
-from arta_discord._events import Event
-from arta_discord._internals import Function
+from arta_discord._hooks import Function, MethodHook, wrap
+from arta_discord._libraries import Client, Event
 
 _FROM_A_PERSON = frozenset(
     {
@@ -16,21 +16,32 @@ _FROM_A_PERSON = frozenset(
         "reaction_remove",
         "raw_reaction_add",
         "raw_reaction_remove",
+        # disnake's, for each kind of interaction.
+        "message_interaction",
+        "button_click",
+        "dropdown",
+        "modal_submit",
     }
 )
 
 
 class Waits:
-    def __init__(self, adapter: Adapter[Event]) -> None:
-        self._adapter = adapter
+    def __init__(self, client: Client, adapter: Adapter[Event]) -> None:
+        self._client, self._adapter = client, adapter
 
-    def around_wait_for(self, inner: Function, /, event: str, *args: Any, **named: Any) -> Any:
+    def install(self) -> None:
+        wrap(self._adapter, self._client, "wait_for", self._around_wait_for)
+        self._view_wait = MethodHook(self._adapter, "wait", self._around_view_wait)
+
+    def follow_wait(self, view: object) -> None:
+        self._view_wait.put_on(view)
+
+    def _around_wait_for(self, inner: Function, /, event: Any, *args: Any, **named: Any) -> Any:
         arrival = inner(event, *args, **named)  # At once, as the call already starts to listen.
-        if self._adapter.attached and event.lower() in _FROM_A_PERSON:
-            return self._wait(arrival)
-        return arrival
+        name = getattr(event, "value", event).lower()  # disnake also takes an enum.
+        return self._wait(arrival) if self._adapter.attached and name in _FROM_A_PERSON else arrival
 
-    async def around_view_wait(self, inner: Function, /, *args: Any, **named: Any) -> Any:
+    async def _around_view_wait(self, inner: Function, /, *args: Any, **named: Any) -> Any:
         if not self._adapter.attached:
             return await inner(*args, **named)
         # Cancelling this wait kills the view: its buttons go dead, it never times out, and it stays

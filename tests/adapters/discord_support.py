@@ -3,27 +3,21 @@
 import asyncio
 import re
 
-import discord
-
 import arta_discord
+from tests.discord_host import LIBRARY, discord, new_modal, new_view
 from tests.support import run_ready_callbacks
 
-_HANDLERS = (
-    "discord.py: on_",
-    "CommandTree-invoker",
-    "discord-ui-view-dispatch",
-    "discord-ui-modal-dispatch",
-)
-KINDS = [
-    "listener",
-    "prefix",
-    "slash",
-    "hybrid as prefix",
-    "hybrid as slash",
-    "context menu",
-    "button",
-    "modal",
-]
+# In the names of the libraries' tasks.
+_HANDLERS = (": on_", "CommandTree-invoker", "-ui-view-dispatch", "-ui-modal-dispatch")
+
+
+def kinds(*names):
+    """Return kinds of handler as a test's parameters. Only discord.py has hybrid commands."""
+    return [name for name in names if LIBRARY == "discord.py" or not name.startswith("hybrid")]
+
+
+COMMANDS = kinds("prefix", "slash", "hybrid as prefix", "hybrid as slash", "context menu")
+KINDS = ["listener", *COMMANDS, "button", "modal"]
 
 
 async def start(dc, arta, **options):
@@ -42,7 +36,7 @@ async def handlers_end(dc):
 
 
 def _is_handler(task):
-    return task.get_name() == "arta" or task.get_name().startswith(_HANDLERS)
+    return task.get_name() == "arta" or any(part in task.get_name() for part in _HANDLERS)
 
 
 def status_in(arta, channel="5001", human="Ana"):
@@ -56,8 +50,19 @@ def code_in(reply):
 
 def use_menu(dc, user, name):
     resolved = {"users": {user["id"]: user}}
-    data = {"id": "1", "name": name, "type": 2, "target_id": user["id"], "resolved": resolved}
+    data = dc.server.command(name, 2) | {"target_id": user["id"], "resolved": resolved}
     dc.server.interact(user, data, dc.server.general)
+
+
+def press_old_button(dc, user, custom_id, channel=None, kind=2, **fields):
+    """Use a button, or another *kind* of component, on a message of an earlier run."""
+    message = dc.server.message(dc.server.me, "Ready?", channel)
+    pressed = {"custom_id": custom_id, "component_type": kind}
+    dc.server.interact(user, pressed, channel, type=3, message=message, **fields)
+
+
+async def wait_for_form(dc, modal):
+    await (dc.client.wait_for("modal_submit") if LIBRARY == "disnake" else modal.wait())
 
 
 class Handler:
@@ -74,22 +79,21 @@ class Handler:
         async def export(event):
             await body(event)
 
-        async def menu(interaction, user: discord.User):
-            await body(interaction)
+        async def form(interaction):
+            await interaction.response.send_modal(new_modal(body, note))
 
-        @bot.tree.error
-        async def on_tree_error(interaction, error):
-            await note(error)
-
+        dc.on_command_errors(note)
         bot.on_error = bot.on_command_error = self._note = note
         if kind == "listener":
             bot.add_listener(export, "on_message")
         elif kind == "context menu":
-            bot.tree.context_menu(name="Export")(menu)
-        elif kind in ("prefix", "slash"):
-            (bot if kind == "prefix" else bot.tree).command()(export)
-        elif kind.startswith("hybrid"):
-            bot.hybrid_command()(export)
+            self.command = dc.user_menu(export, "Export")
+        elif kind == "slash":
+            self.command = dc.slash(export)
+        elif kind == "modal":
+            dc.slash(form)
+        elif kind != "button":
+            self.command = (bot.command if kind == "prefix" else bot.hybrid_command)()(export)
 
     async def set_off(self, user):
         """Have *user* do in #general what runs the handler."""
@@ -101,33 +105,27 @@ class Handler:
         elif kind == "context menu":
             use_menu(dc, user, "Export")
         elif kind == "button":
-            view, button = discord.ui.View(), discord.ui.Button(label="Go")
+            view = new_view(button := discord.ui.Button(label="Go"))
             button.callback, view.on_error = self._body, self._note
-            await dc.client.get_channel(5001).send("Ready?", view=view.add_item(button))
+            await dc.client.get_channel(5001).send("Ready?", view=view)
             server.press(user, await server.reply(), "Go")
         else:
-            await self._submit_modal(user)
+            server.slash(user, "form", server.general)
+            await handlers_end(dc)
+            server.submit(user, await server.modal(), "2026")
         await dc.drain()
 
-    async def _submit_modal(self, user):
-        dc, modal = self._dc, discord.ui.Modal(title="Export")
-        modal.add_item(discord.ui.TextInput(label="Year"))
-        modal.on_submit, modal.on_error = self._body, self._note
 
-        @dc.client.tree.command()
-        async def form(interaction):
-            await interaction.response.send_modal(modal)
-
-        dc.server.slash(user, "form", dc.server.general)
-        await handlers_end(dc)
-        dc.server.submit(user, await dc.server.modal(), "2026")
+def interaction_among(arguments):
+    """The libraries give a button's callback and an error handler theirs in different orders."""
+    return next(each for each in arguments if isinstance(each, discord.Interaction))
 
 
 class Confirm(discord.ui.View):
     confirmed = False
 
     @discord.ui.button(label="Yes")
-    async def yes(self, interaction, button):
-        await interaction.response.defer()
+    async def yes(self, *arguments):
+        await interaction_among(arguments).response.defer()
         self.confirmed = True
         self.stop()

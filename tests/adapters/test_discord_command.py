@@ -1,18 +1,13 @@
-import discord
 import pytest
 
 import arta_discord
-from arta_bot._stand_ins import DROP
 from arta_core import Origin
-from tests.adapters.discord_support import code_in
+from tests.adapters.discord_support import code_in, handlers_end
+from tests.discord_host import LIBRARY, discord, only
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import ANA_ON_DISCORD, HOSTILE, Pause, speak, units
 
 REFUSAL = "You cannot use this command here."
-
-
-def names(dc):
-    return sorted(command["name"] for command in dc.server.commands)
 
 
 @pytest.fixture
@@ -45,8 +40,12 @@ async def test_hostile_names_stay_plain(crowded_answer):
     assert not {"@", "*", "[", "\u202e"} & set(crowded_answer.text)
 
 
-async def test_the_hosts_tree_does_not_complain_of_the_command(attached, caplog):
+async def test_the_library_neither_complains_of_the_command_nor_syncs_for_it(attached, caplog):
+    await attached.published()
+    attached.server.calls.clear()
     await attached.ask(DC_ANA, attached.server.general)
+    await handlers_end(attached)
+    assert [call.name for call in attached.server.calls] == ["callback"]
     assert "CommandNotFound" not in caplog.text
 
 
@@ -102,13 +101,13 @@ async def test_only_someone_whom_a_slow_allow_admits_gets_a_session(ask_slowly, 
     assert [session.human for session in arta.query()] == ["Ana"]
 
 
-async def test_the_trees_check_applies(dc, arta):
+async def test_the_hosts_check_of_all_slash_commands_applies(dc, arta):
     async def check(interaction):
         if interaction.channel_id == 5001:
             await interaction.response.send_message("The host says no.")
         return False
 
-    dc.client.tree.interaction_check = check
+    dc.guard(check)
     arta_discord.attach(dc.client, arta)
     await dc.start()
     assert (await dc.ask(DC_ANA, dc.server.general)).text == "The host says no."
@@ -120,7 +119,7 @@ async def test_a_check_that_defers_in_public_does_not_make_the_answer_public(dc,
         await interaction.response.defer()
         return True
 
-    dc.client.tree.interaction_check = check
+    dc.guard(check)
     arta_discord.attach(dc.client, arta)
     await dc.start()
     public, private = await dc.ask(DC_ANA, dc.server.general), await dc.server.reply()
@@ -151,130 +150,28 @@ async def test_other_interactions_of_that_name_go_to_the_host(new_discord_host, 
     )
 
 
-@pytest.fixture
-def start_with_ping(new_discord_host, arta):
-    """Start a bot that has a command of its own, and wait until ARTA has published."""
-
-    async def start():
-        dc = new_discord_host()
-
-        @dc.client.tree.command(description="The host's")
-        async def ping(interaction):
-            pass
-
-        dc.server.calls.clear()
-        arta_discord.attach(dc.client, arta)
-        await dc.start()
-        await dc.published()
-        return dc
-
-    return start
-
-
-async def test_it_publishes_on_the_first_start(start_with_ping):
-    dc = await start_with_ping()
-    assert (names(dc), len(dc.server.called("create_command"))) == (["elsewhere"], 1)
-
-
-@pytest.mark.parametrize("synced", [False, True])
-async def test_it_does_not_publish_again_after_a_restart(start_with_ping, synced):
-    first = await start_with_ping()
-    if synced:
-        await first.client.tree.sync()
-    await first.stop()
-    assert (await start_with_ping()).server.called("create_command") == []
-
-
-@pytest.mark.parametrize("restarted", [False, True])
-async def test_the_command_survives_the_hosts_sync_unseen(start_with_ping, restarted):
-    if restarted:
-        await (await start_with_ping()).stop()
-    dc = await start_with_ping()
-    assert [command.name for command in await dc.client.tree.sync()] == ["ping"]
-    assert names(dc) == ["elsewhere", "ping"]
-
-
-async def test_a_full_sync_is_left_alone(dc, arta, caplog):
-    async def callback(interaction):
-        pass
-
-    for number in range(100):
-        dc.client.tree.command(name=f"c{number}", description="The host's")(callback)
-    arta_discord.attach(dc.client, arta)
-    await dc.start()
-    assert len(await dc.client.tree.sync()) == len(dc.server.commands) == 100
-    assert "could not publish /elsewhere" in caplog.text
-
-
-async def test_the_hosts_command_of_that_name_wins(dc, arta):
-    arta_discord.attach(dc.client, arta)
-
-    @dc.client.tree.command(description="The host's")
-    async def elsewhere(interaction):
-        await interaction.response.send_message("the host's")
-
-    await dc.start()
-    await dc.published()
-    assert (names(dc), (await dc.ask(DC_ANA)).text) == ([], "the host's")
-    assert [command.description for command in await dc.client.tree.sync()] == ["The host's"]
-
-
-async def test_a_registered_command_that_is_not_artas_is_neither_replaced_nor_answered(
-    new_discord_host, arta
-):
-    dc = new_discord_host(discord.Client)
-    dc.server.commands = [{"id": "1", "name": "elsewhere", "type": 1, "description": "Another's"}]
-
-    @dc.client.event
-    async def on_interaction(interaction):
-        await interaction.response.send_message("the host's")
-
-    arta_discord.attach(dc.client, arta)
-    await dc.start()
-    await dc.published()
-    assert ((await dc.ask(DC_ANA)).text, dc.server.called("create_command")) == ("the host's", [])
-
-
-async def test_without_publishing_it_still_answers(dc, arta):
-    arta_discord.attach(dc.client, arta, command="busy", publish=False)
-    await dc.start()
-    await dc.client.tree.sync()
-    assert "/busy action:forget" in (await dc.ask(DC_ANA, name="busy", action="help")).text
-    assert (names(dc), dc.server.called("get_commands")) == ([], [])
-
-
-async def test_a_failed_publish_is_a_warning(dc, arta, caplog):
-    dc.server.fail("create_command", 403)
-    arta_discord.attach(dc.client, arta)
-    await dc.start()
-    await dc.published()
-    assert "could not publish /elsewhere (Forbidden, HTTP 403)" in caplog.text
-    assert (await dc.ask(DC_ANA)).ephemeral
-
-
-async def test_passing_faults_lose_neither_the_command_nor_its_answer(dc, arta, mocker):
-    mocker.patch("arta_discord._publish.RETRY_PAUSES", (0,))
-    dc.server.fail("get_commands", 503)
-    dc.server.fail("callback", DROP, 429)
-    arta_discord.attach(dc.client, arta)
-    await dc.start()
-    await dc.published()
-    assert (names(dc), (await dc.ask(DC_ANA)).ephemeral) == (["elsewhere"], True)
-
-
-async def test_the_hosts_sync_works_even_if_discord_refuses_artas_command(start_with_ping, caplog):
-    dc = await start_with_ping()
-    dc.server.fail("replace_commands", 400)
-    assert [command.name for command in await dc.client.tree.sync()] == names(dc) == ["ping"]
-    assert "could not publish" in caplog.text
-
-
+@only("discord.py")
 async def test_a_check_that_trips_over_the_command_refuses_it_with_a_warning(dc, arta, caplog):
     async def check(interaction):
         return interaction.command.name != "disabled"
 
-    dc.client.tree.interaction_check = check
+    dc.guard(check)
     arta_discord.attach(dc.client, arta)
     await dc.start()
     assert (await dc.ask(DC_ANA)).text == REFUSAL
     assert "interaction.command is None" in caplog.text
+
+
+@only("py-cord", "nextcord", "disnake")
+async def test_a_check_can_read_the_commands_name(dc, arta):
+    async def check(interaction):
+        named = "command" if LIBRARY == "py-cord" else "application_command"
+        return getattr(interaction, named).qualified_name == "elsewhere"
+
+    if LIBRARY == "py-cord":  # Before 2.7 only the context has it.
+        dc.client.add_check(lambda context: context.command.qualified_name == "elsewhere")
+    else:
+        dc.guard(check)
+    arta_discord.attach(dc.client, arta)
+    await dc.start()
+    assert "know of no work" in (await dc.ask(DC_ANA)).text

@@ -1,11 +1,11 @@
 """A host behaves the same with ARTA, without it, and with each of ARTA's steps broken."""
 
-import discord
 import pytest
 
 import arta_discord
 from arta_core import Arta
-from tests.adapters.discord_support import Confirm, handlers_end, start, use_menu
+from tests.adapters.discord_support import Confirm, handlers_end, interaction_among, start, use_menu
+from tests.discord_host import LIBRARY, discord, new_modal, only
 from tests.faults import broken, steps_taken
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import MARKER, run_ready_callbacks
@@ -18,7 +18,7 @@ REPLIES = [
     "Hello, Ana",
     "slash pong",
     "more",
-    "tree error: CommandInvokeError",
+    "command error: KeyError",
     "Sure?",
     "view error: KeyError",
     "confirmed: True",
@@ -26,23 +26,27 @@ REPLIES = [
 ]
 
 
-def build_host(bot):
+def build_host(dc):
+    bot = dc.client
+
     class Question(Confirm):
         def __init__(self):
             super().__init__()
             self.yes.custom_id = "yes"
 
         @discord.ui.button(label="Crash", custom_id="crash")
-        async def crash(self, interaction, button):
+        async def crash(self, *arguments):
             raise KeyError
 
-        async def on_error(self, interaction, error, item):
-            await interaction.response.send_message(f"view error: {type(error).__name__}")
+        async def on_error(self, *arguments):
+            (error,) = (each for each in arguments if isinstance(each, Exception))
+            send = interaction_among(arguments).response.send_message
+            await send(f"view error: {type(error).__name__}")
 
     @bot.event
     async def on_message(message):
         if message.content == "hi":
-            await message.channel.typing()
+            await bot.http.send_typing(message.channel.id)
             await (await message.channel.send("echo: hi")).edit(content="echo: hi!")
         await bot.process_commands(message)
 
@@ -71,26 +75,27 @@ def build_host(bot):
     async def on_command_error(context, error):
         await context.send(f"error: {type(error).__name__}")
 
-    @bot.tree.command(name="ping", description="The host's")
     async def slash_ping(interaction):
         await interaction.response.send_message("slash pong")
         await interaction.followup.send("more")
 
-    @bot.tree.command(description="The host's")
+    @dc.slash
     async def form(interaction):
-        year = discord.ui.TextInput(label="Year", custom_id="year")
-        modal = discord.ui.Modal(title="Export", custom_id="form").add_item(year)
-        await interaction.response.send_modal(modal)
-        await modal.wait()
-        await interaction.followup.send(f"year: {year.value}")
+        await interaction.response.send_modal(new_modal(submitted))
 
-    @bot.tree.context_menu(name="Crash")
-    async def menu(interaction, user: discord.User):
+    async def submitted(interaction):
+        year = interaction.data["components"][0]["components"][0]["value"]
+        await interaction.response.send_message(f"year: {year}")
+
+    async def menu(interaction):
         raise KeyError
 
-    @bot.tree.error
-    async def on_tree_error(interaction, error):
-        await interaction.response.send_message(f"tree error: {type(error).__name__}")
+    @dc.on_command_errors
+    async def on_error(interaction, error):
+        await interaction.response.send_message(f"command error: {type(error.original).__name__}")
+
+    dc.slash(slash_ping, "ping")
+    dc.user_menu(menu, "Crash")
 
 
 async def run_host(new_discord_host, arta, **options):
@@ -105,9 +110,10 @@ async def run_host(new_discord_host, arta, **options):
         await dc.drain()
         return got
 
-    build_host(dc.client)
+    build_host(dc)
     await (start(dc, arta, **options) if arta else dc.start())
-    synced = [command.name for command in await dc.client.tree.sync()]
+    await dc.sync()
+    synced = sorted({command["name"] for command in server.commands} - {"elsewhere"})
     if arta:
         server.slash(DC_BO, "elsewhere")
         await handlers_end(dc)
@@ -172,6 +178,7 @@ async def test_a_core_that_fails_at_every_call_never_reaches_the_host(
     assert all(fault.endswith("(ZeroDivisionError)") for fault in expect_faults)
 
 
+@only("discord.py")
 async def test_a_bare_client_gets_no_command_tree(new_discord_host, arta):
     dc = new_discord_host(discord.Client)
     await start(dc, arta)
@@ -181,19 +188,21 @@ async def test_a_bare_client_gets_no_command_tree(new_discord_host, arta):
 
 async def test_detach_undoes_every_hook(dc, arta):
     bot, view, plain_view = dc.client, Confirm(), Confirm()
-    build_host(bot)
+    build_host(dc)
     view.on_error = bot.on_error
     await dc.start()
 
     def methods():
-        parts = (bot, bot.http, bot._connection, bot.tree, view, plain_view)
+        parts = (bot, bot.http, bot._connection, view, plain_view, *trees)
         own = [{name: v for name, v in vars(part).items() if callable(v)} for part in parts]
-        for of_a_view in own[-2:]:  # The library's own note of where a view is stored.
-            of_a_view.pop("_View__cancel_callback", None)
-            of_a_view.pop("_BaseView__cancel_callback", None)
+        # But for the library's own note of where a view is stored.
+        own = [
+            {name: v for name, v in each.items() if "cancel_callback" not in name} for each in own
+        ]
         return own, dict(bot._connection.parsers)
 
-    before, sender = methods(), discord.webhook.async_.async_context.get()
+    trees = [bot.tree] if LIBRARY == "discord.py" else []
+    before = methods()
     attachment = arta_discord.attach(bot, arta)
     for each in (view, plain_view, view):
         await bot.get_channel(5001).send("Sure?", view=each)
@@ -202,13 +211,13 @@ async def test_detach_undoes_every_hook(dc, arta):
     assert all(a != b for a, b in zip(methods()[0], before[0], strict=True))
     attachment.detach()
     await run_ready_callbacks()
-    assert (methods(), list(vars(sender))) == (before, ["_locks"])
+    assert methods() == before
 
 
 async def test_hooks_that_another_has_wrapped_pass_through_after_detach(new_discord_host, arta):
     dc = new_discord_host()
     bot = dc.client
-    build_host(bot)
+    build_host(dc)
     attachment = await start(dc, arta)
     await dc.published()
 
@@ -221,7 +230,7 @@ async def test_hooks_that_another_has_wrapped_pass_through_after_detach(new_disc
     wrap(bot.http, "request"), wrap(bot.http, "bulk_upsert_global_commands")
     wrap(bot._connection, "dispatch"), wrap(bot._connection, "store_view")
     attachment.detach()
-    await bot.tree.sync()
+    await bot.http.bulk_upsert_global_commands(888, [])
     for text, expected in [("!greet", "Your name?"), ("Ana", "Hello, Ana"), ("!confirm", "Sure?")]:
         dc.server.say(DC_ANA, text)
         assert (await dc.server.reply()).text == expected

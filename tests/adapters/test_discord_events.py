@@ -1,9 +1,10 @@
 """Who and where, for each kind of event."""
 
-import discord
 import pytest
 
 import arta_discord
+from tests.adapters.discord_support import press_old_button
+from tests.discord_host import discord
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import MARKER, tasks
 
@@ -19,6 +20,7 @@ THREAD = {
     "member_count": 1,
     "thread_metadata": {
         "archived": False,
+        "locked": False,
         "auto_archive_duration": 60,
         "archive_timestamp": "2026-01-01T00:00:00+00:00",
     },
@@ -106,7 +108,7 @@ async def test_a_direct_chat_is_one_session_for_messages_and_interactions(dc, ar
 @pytest.mark.parametrize(("kind", "people"), [(1, [DC_BO]), (1, [DC_ANA, DC_BO]), (3, [DC_BO])])
 async def test_an_interaction_in_other_peoples_chat_is_not_private(dc, seen, kind, people):
     channel = {"id": "8001", "type": kind, "recipients": people, "owner_id": "901"}
-    dc.server.interact(DC_ANA, {"custom_id": "x", "component_type": 3}, channel, type=3, context=2)
+    press_old_button(dc, DC_ANA, "x", channel, kind=3, context=2)
     await dc.drain()
     ((current, origin, _),) = seen
     assert (current.private, origin.private) == (False, False)

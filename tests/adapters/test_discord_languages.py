@@ -29,7 +29,7 @@ async def test_a_refusal_and_the_line_before_a_private_answer_are_translated(dc,
         await interaction.response.defer()
         return True
 
-    dc.client.tree.interaction_check = check
+    dc.guard(check)
     await start(dc, arta, allow=lambda interaction: False)
     public, refusal = await dc.ask(DC_ANA, locale="ru"), await dc.server.reply()
     assert is_russian(public.text)
@@ -76,5 +76,5 @@ async def test_the_command_is_described_in_each_language_that_discord_has(dc, ar
     (command,) = dc.server.commands
     for described in (command, *command["options"]):
         translated = described["description_localizations"]
-        assert " ".join(sorted(translated)) == "de es-419 es-ES fr id pt-BR ru tr uk zh-CN"
+        assert " ".join(sorted(translated)) == "de es-419 es-ES fr id pt-BR ru tr uk zh-CN zh-TW"
         assert described["description"] not in translated.values()

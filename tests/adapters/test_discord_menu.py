@@ -5,6 +5,7 @@ import pytest
 import arta_discord
 from arta_core.adapter import Adapter
 from tests.adapters.discord_support import start
+from tests.discord_host import only
 
 TRANSLATED = {"en": "English", "de": "Deutsch", "es": "Español", "zh-Hans": "中文", "fa": "فارسی"}
 
@@ -42,6 +43,7 @@ async def test_it_is_published_again_only_when_the_installations_change(gateway,
     assert await restart() == []
 
 
+@only("discord.py")
 @pytest.mark.parametrize("fault", [None, 403])
 async def test_a_sync_before_the_connection_covers_user_installs(dc, arta, fault):
     async def setup_hook():

@@ -1,18 +1,26 @@
 """Notices go to the asker's direct chat: once, only when asked for, and never as a flood."""
 
+import socket
+from types import SimpleNamespace
+
 import pytest
 
 import arta_discord
-from arta_bot._stand_ins import DROP, HANG_UP, DiscordStandIn, Refusal
+from arta_bot._stand_ins import DROP, HANG_UP, SILENCE, DiscordStandIn, Refusal
 from arta_core import Origin
 from arta_core.adapter import Undeliverable
-from arta_discord._platform import Discord
+from arta_discord._attach import Discord
+from arta_discord._libraries import library_of
 from tests.adapters.discord_support import handlers_end, start, status_in
+from tests.discord_host import (
+    point_at,
+)
 from tests.hosts import DC_ANA, DC_BO
-from tests.support import Pause, senders_rest
+from tests.support import ANA_IN_DISCORD_DM, Pause, senders_rest
 
 ANAS_CHAT = 70900
 ANA_IN_GENERAL = Origin("discord:5001", "discord:900", via="discord:888")
+BO_IN_GENERAL = Origin("discord:5001", "discord:901", via="discord:888")
 
 
 @pytest.fixture
@@ -141,7 +149,7 @@ async def test_after_a_ban_the_notice_comes_an_hour_later(dc, arta, clock, expor
         assert len(dc.server.called("message")) == tries
 
 
-@pytest.mark.parametrize("fault", [DROP, HANG_UP, 429])
+@pytest.mark.parametrize("fault", [DROP, HANG_UP, 500, 502, 503])
 async def test_a_passing_fault_neither_loses_nor_repeats_a_notice(dc, arta, export, fault):
     await start(dc, arta)
     dc.server.fail("message", fault)
@@ -152,33 +160,84 @@ async def test_a_passing_fault_neither_loses_nor_repeats_a_notice(dc, arta, expo
     assert len(dc.server.replies) == 1
 
 
+@pytest.fixture
+async def send(dc):
+    """Make one attempt at a notice. Return its `retry_after` and `closed`, or None if it went."""
+    await dc.start()
+    platform = Discord(library_of(dc.client), dc.client)
+
+    async def send(asker=ANA_IN_GENERAL):
+        try:
+            return await platform.send_notice(asker, "Done")
+        except Undeliverable as refusal:
+            return refusal.retry_after, refusal.closed
+
+    return send
+
+
+CLOSED, IN_DOUBT, NOT_SENT = (None, True), (None, False), (0, False)
+SLOW_DOWN = Refusal(429, "Slow down", retry_after=600)
+
+
 @pytest.mark.parametrize(
-    ("call", "faults", "retry_after", "closed"),
+    ("call", "faults", "meaning"),
     [
-        ("message", [Refusal(403, "Cannot send messages to this user", 50007)], None, True),
-        ("message", [Refusal(403, "No mutual guilds", 50278)], None, True),
-        ("message", [Refusal(400, "No mutual guilds", 50278)], None, True),
-        ("message", [Refusal(404, "Unknown Channel", 10003)], None, True),
-        ("message", [Refusal(400, "Invalid Form Body", 50035)], None, False),
-        ("message", [DiscordStandIn.BAN], 3600, False),
-        ("message", [503], None, False),
-        ("message", [HANG_UP, HANG_UP], None, False),
-        ("open_direct_chat", [Refusal(400, "Too fast", 40003)], 60, False),
-        ("open_direct_chat", [503], 10, False),
-        ("open_direct_chat", [DROP], 10, False),
+        ("message", [Refusal(403, "Cannot send messages to this user", 50007)], CLOSED),
+        ("message", [Refusal(403, "No mutual guilds", 50278)], CLOSED),
+        ("message", [Refusal(400, "No mutual guilds", 50278)], CLOSED),
+        ("message", [Refusal(404, "Unknown Channel", 10003)], CLOSED),
+        ("message", [Refusal(400, "Invalid Form Body", 50035)], NOT_SENT),
+        ("message", [401], (60, False)),
+        ("message", [SLOW_DOWN], (600, False)),
+        ("message", [DiscordStandIn.BAN], (3600, False)),
+        ("message", [503, 502], NOT_SENT),
+        ("message", [500, 504], IN_DOUBT),
+        ("message", [HANG_UP, HANG_UP], IN_DOUBT),
+        ("message", [HANG_UP, 503], IN_DOUBT),
+        ("message", [HANG_UP, SLOW_DOWN], IN_DOUBT),
+        ("message", [HANG_UP, 403], CLOSED),
+        ("open_direct_chat", [Refusal(400, "Too fast", 40003)], (60, False)),
+        ("open_direct_chat", [599], NOT_SENT),
+        ("open_direct_chat", [DROP], NOT_SENT),
     ],
 )
-async def test_what_each_refusal_means(dc, call, faults, retry_after, closed):
-    await dc.start()
+async def test_what_each_refusal_means(dc, send, call, faults, meaning):
     dc.server.fail(call, *faults)
-    with pytest.raises(Undeliverable) as raised:
-        await Discord(dc.client).send_notice(ANA_IN_GENERAL, "Done")
-    assert (raised.value.retry_after, raised.value.closed) == (retry_after, closed)
+    assert (await send(), len(dc.server.called(call))) == (meaning, len(faults))
 
 
-async def test_a_closed_client_keeps_the_notice_for_later(dc):
-    await dc.start()
+async def test_a_direct_chat_that_does_not_open_in_time_keeps_the_notice(dc, send, mocker):
+    mocker.patch("arta_discord._notices.OPEN_WITHIN", 0.01)
+    dc.server.fail("open_direct_chat", SILENCE)
+    assert await send() == NOT_SENT
+
+
+async def test_a_refused_connection_keeps_the_notice(dc, send, mocker):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        point_at(SimpleNamespace(api_url=url, gateway_url=url), mocker)
+        assert await send(ANA_IN_DISCORD_DM) == NOT_SENT
+
+
+async def test_a_closed_client_keeps_the_notice_for_later(dc, send):
     await dc.stop()
-    with pytest.raises(Undeliverable) as raised:
-        await Discord(dc.client).send_notice(ANA_IN_GENERAL, "Done")
-    assert raised.value.retry_after == 10
+    assert await send() == NOT_SENT
+
+
+async def test_one_chats_rate_limit_holds_up_no_other(dc, send):
+    dc.server.fail("message", SLOW_DOWN)
+    assert [await send(), await send(BO_IN_GENERAL)] == [(600, False), None]
+
+
+@pytest.mark.parametrize(
+    "fault", [DiscordStandIn.BAN, 401, Refusal(429, "Slow", retry_after=600, **{"global": True})]
+)
+async def test_a_refusal_of_the_whole_bot_holds_up_every_chat_until_one_gets_through(
+    dc, send, fault
+):
+    dc.server.fail("message", fault)
+    await send()
+    retry_after, _ = await send(BO_IN_GENERAL)
+    assert (retry_after > 50, len(dc.server.called("message"))) == (True, 1)
+    assert [await send(), await send(BO_IN_GENERAL)] == [None, None]

@@ -2,10 +2,15 @@
 
 import io
 
-import discord
 import pytest
 
 from tests.adapters.discord_support import handlers_end, start, status_in
+from tests.discord_host import (
+    discord,
+    edit_response,
+    new_modal,
+    new_view,
+)
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import Pause, statuses, tasks
 
@@ -47,19 +52,19 @@ async def follow_up(interaction, late):
 async def edit_the_response(interaction, late):
     await interaction.response.defer()
     late()
-    await interaction.edit_original_response(content="a")
+    await edit_response(interaction, content="a")
 
 
 async def edit_a_follow_up(interaction, late):
     await interaction.response.defer()
-    message = await interaction.followup.send("a")
+    message = await interaction.followup.send("a", wait=True)
     late()
     await message.edit(content="b")
 
 
 async def open_a_modal(interaction, late):
     late()
-    modal = discord.ui.Modal(title="Export").add_item(discord.ui.TextInput(label="Year"))
+    modal = new_modal()
     await interaction.response.send_modal(modal)
 
 
@@ -70,7 +75,7 @@ async def defer(interaction, late):
 
 async def show_typing(interaction, late):
     late()
-    await interaction.channel.typing()
+    await interaction.client.http.send_typing(5001)
 
 
 async def be_refused(interaction, late):
@@ -102,7 +107,7 @@ async def test_what_is_a_sign_of_life_and_what_an_answer(dc, arta, clock, act, s
     def late():
         clock.now += LONG
 
-    @dc.client.tree.command()
+    @dc.slash
     async def export(interaction):
         await act(interaction, late)
         await pause()
@@ -139,7 +144,7 @@ async def test_answering_a_press_from_the_handler_that_awaited_it_counts(dc, art
 
     @dc.client.event
     async def on_message(message):
-        view = discord.ui.View().add_item(discord.ui.Button(label="Go"))
+        view = new_view(discord.ui.Button(label="Go"))
         await message.channel.send("Ready?", view=view)
         press = await dc.client.wait_for("interaction")
         clock.now += LONG

@@ -3,12 +3,25 @@
 import asyncio
 from functools import partial
 
-import discord
 import pytest
 
 from arta_bot._stand_ins import Refusal
 from arta_core import Arta, Stopped
-from tests.adapters.discord_support import KINDS, Confirm, Handler, handlers_end, start, status_in
+from tests.adapters.discord_support import (
+    COMMANDS,
+    KINDS,
+    Confirm,
+    Handler,
+    handlers_end,
+    kinds,
+    press_old_button,
+    start,
+    status_in,
+)
+from tests.discord_host import (
+    discord,
+    edit_response,
+)
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import UNSTOPPABLE, Pause, eventually
 
@@ -119,7 +132,7 @@ async def test_a_stop_in_a_commands_error_handler_ends_its_listener(dc, arta):
     assert "!export" not in work.trace
 
 
-@pytest.mark.parametrize("kind", ["group", "hybrid_group"])
+@pytest.mark.parametrize("kind", kinds("group", "hybrid_group"))
 async def test_a_stop_in_a_groups_callback_keeps_its_subcommand_from_running(dc, arta, kind):
     work = Work()
 
@@ -184,9 +197,6 @@ async def test_progress_that_raises_in_a_stopped_turn_reaches_no_error_handler(d
     assert (handler.errors, status_in(arta)) == ([], "idle")
 
 
-COMMANDS = [kind for kind in KINDS if kind not in ("listener", "button", "modal")]
-
-
 async def with_own_error_handler(dc, arta, kind, body):
     """Set off a command. Return the attachment, and what its error handlers and listeners get."""
     bot, handler = dc.client, Handler(dc, kind, body)
@@ -194,12 +204,12 @@ async def with_own_error_handler(dc, arta, kind, body):
     async def note(event, detail=None):
         handler.errors.append(detail)
 
-    (bot.get_command("export") or bot.tree.get_commands()[0]).error(note)
-    bot.add_listener(note, "on_command_completion")
-    bot.add_listener(note, "on_app_command_completion")
+    handler.command.error(note)
+    for prefix in ("", "app_", "application_", "slash_", "user_"):
+        bot.add_listener(note, f"on_{prefix}command_completion")
     attachment = await start(dc, arta, stoppable=True)
     await handler.set_off(DC_ANA)
-    return attachment, handler.errors
+    return attachment, handler
 
 
 @pytest.mark.parametrize("kind", COMMANDS)
@@ -216,14 +226,18 @@ async def test_progress_that_is_ahead_of_the_interrupt_starts_no_handler_of_the_
                 job.progress(1)
                 await asyncio.sleep(0)
 
-    _, heard = await with_own_error_handler(dc, arta, kind, body)
+    _, handler = await with_own_error_handler(dc, arta, kind, body)
     await before_the_job.reached()
     offers_the_turn = await dc.ask(DC_ANA)
     before_the_job.release()
     await in_the_job.wait()
     assert (await press(dc, DC_ANA, offers_the_turn)).text.startswith("Stopped ")
     await handlers_end(dc)
-    assert (heard, await job_statuses(arta), status_in(arta)) == ([], ["cancelled"], "idle")
+    assert (handler.errors, await job_statuses(arta), status_in(arta)) == (
+        [],
+        ["cancelled"],
+        "idle",
+    )
 
 
 @pytest.mark.parametrize("kind", COMMANDS)
@@ -231,12 +245,11 @@ async def test_a_commands_own_handler_gets_a_failure_and_detach_unwraps_it(dc, a
     async def body(event):
         raise KeyError
 
-    attachment, heard = await with_own_error_handler(dc, arta, kind, body)
+    attachment, handler = await with_own_error_handler(dc, arta, kind, body)
     await handlers_end(dc)
-    assert (len(heard), status_in(arta)) == (2, "failed")
+    assert (len(handler.errors), status_in(arta)) == (2, "failed")
     attachment.detach()
-    for command in (*dc.client.commands, *dc.client.tree.get_commands()):
-        assert not any(isinstance(value, partial) for value in vars(command).values())
+    assert not any(isinstance(value, partial) for value in vars(handler.command).values())
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -338,7 +351,7 @@ async def test_a_deferred_response_is_left_to_the_host(dc, arta, tidies_up):
             await work()
         finally:
             if tidies_up:
-                await interaction.edit_original_response(content="Never mind")
+                await edit_response(interaction, content="Never mind")
 
     await running(dc, arta, "slash", body, work)
     dc.server.slash(DC_ANA, "elsewhere", dc.server.general, action="stop")
@@ -348,6 +361,7 @@ async def test_a_deferred_response_is_left_to_the_host(dc, arta, tidies_up):
     )
 
 
+@pytest.mark.skipif(hasattr(discord.http, "GlobalRateLimit"), reason="a timer ends nextcord 3's")
 @pytest.mark.parametrize("stoppable", [True, False])
 async def test_the_bot_can_send_after_a_wait_for_the_global_limit_is_cut_short(
     dc, arta, caplog, stoppable
@@ -429,11 +443,11 @@ async def test_the_gates_get_a_press_as_the_command_typed_by_whoever_pressed(dc,
 
     async def gate(interaction):
         options = {o["name"]: o["value"] for o in interaction.data["options"]}
-        where = (interaction.user.id, interaction.channel_id, interaction.message)
+        where = (interaction.user.id, interaction.channel_id, getattr(interaction, "message", None))
         seen.append((interaction.type, interaction.data["name"], options, where))
         return True
 
-    dc.client.tree.interaction_check = gate
+    dc.guard(gate)
     await running(dc, arta, allow=gate)
     answer = await dc.ask(DC_ANA, dc.server.billing)
     seen.clear()
@@ -444,7 +458,7 @@ async def test_the_gates_get_a_press_as_the_command_typed_by_whoever_pressed(dc,
     assert seen == [seen[-1]] * 4
 
 
-@pytest.mark.parametrize("gate", ["allow", "the tree's check"])
+@pytest.mark.parametrize("gate", ["allow", "the host's check"])
 async def test_a_refused_press_stops_nothing_and_no_listener_sees_any_press(dc, arta, gate):
     verdicts, heard = [True, False], []
 
@@ -456,7 +470,7 @@ async def test_a_refused_press_stops_nothing_and_no_listener_sees_any_press(dc, 
         heard.append(interaction)
 
     if gate != "allow":
-        dc.client.tree.interaction_check = decide
+        dc.guard(decide)
     _, work = await running(dc, arta, allow=decide if gate == "allow" else None)
     reply = await press(dc, DC_ANA, await dc.ask(DC_ANA))
     assert (reply.text, work.trace, heard) == ("You cannot use this command here.", [], [])
@@ -473,7 +487,7 @@ async def test_the_library_keeps_nothing_for_artas_buttons(dc, arta, mocker):
 async def test_without_the_command_every_press_is_the_hosts(dc, arta):
     await start(dc, arta, command=None)
     heard = asyncio.create_task(dc.client.wait_for("interaction", timeout=10))
-    dc.server.interact(DC_ANA, {"custom_id": "arta:notify", "component_type": 2}, type=3)
+    press_old_button(dc, DC_ANA, "arta:notify")
     assert (await heard).data["custom_id"] == "arta:notify"
 
 
@@ -494,3 +508,13 @@ async def test_the_next_button_turns_the_page(dc, clock):
     assert "/elsewhere page:2" in first.text
     second = await press(dc, DC_ANA, first, "Next")
     assert second.text == (await dc.ask(DC_ANA, page=2)).text != first.text
+
+
+@pytest.mark.parametrize("kind", COMMANDS)
+async def test_a_stopped_command_is_not_complete(dc, arta, kind):
+    work = Work()
+    _, handler = await with_own_error_handler(dc, arta, kind, work)
+    await work.pause.reached()
+    await stop(dc)
+    await handlers_end(dc)
+    assert (work.trace, handler.errors) == (["cleaned up"], [])

@@ -1,11 +1,11 @@
 import asyncio
 import sys
 
-import discord
 import pytest
-from discord.ext import commands
 
 import arta_discord
+from tests.adapters.discord_support import Handler, kinds, press_old_button
+from tests.discord_host import commands, discord, only
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import Pause, statuses, tasks
 
@@ -50,25 +50,19 @@ async def test_a_listener_shows_as_running_and_then_as_it_ended(
 
 
 @outcomes
-@pytest.mark.parametrize("how", ["prefix", "slash", "hybrid as prefix", "hybrid as slash"])
+@pytest.mark.parametrize("how", kinds("prefix", "slash", "hybrid as prefix", "hybrid as slash"))
 async def test_a_command_shows_as_running_and_then_as_it_ended(dc, arta, how, error, outcome):
     pause = Pause()
-    register = {"prefix": dc.client.command, "slash": dc.client.tree.command}.get(
-        how, dc.client.hybrid_command
-    )
 
-    @register()
     async def export(context):
         await pause()
         if error:
             raise error
 
+    handler = Handler(dc, how, export)
     arta_discord.attach(dc.client, arta)
     await dc.start()
-    if how.endswith("prefix"):
-        dc.server.say(DC_ANA, "!export", dc.server.general)
-    else:
-        dc.server.slash(DC_ANA, "export", dc.server.general)
+    await handler.set_off(DC_ANA)
     await check_running_then(dc, arta, pause, "/export", outcome)
 
 
@@ -77,17 +71,17 @@ async def test_a_button_is_a_turn_that_its_views_on_error_runs_in(dc, arta):
 
     class Buttons(discord.ui.View):
         @discord.ui.button(custom_id="go")
-        async def go(self, interaction, button):
+        async def go(self, *arguments):
             await pause()
             raise KeyError
 
-        async def on_error(self, interaction, error, item):
+        async def on_error(self, *arguments):
             arta.fail()
 
     arta_discord.attach(dc.client, arta)
     await dc.start()
     dc.client.add_view(Buttons(timeout=None))
-    dc.server.interact(DC_ANA, {"custom_id": "go", "component_type": 2}, dc.server.general, type=3)
+    press_old_button(dc, DC_ANA, "go", dc.server.general)
     await check_running_then(dc, arta, pause, "button", "failed")
 
 
@@ -118,7 +112,7 @@ async def test_a_background_task_holds_neither_the_turn_nor_its_origin(dc, arta,
         assert arta.origin().account == "discord:900"
         workers.append(asyncio.create_task(worker()))
 
-    @dc.client.tree.command()
+    @dc.slash
     async def start(interaction):
         await start_worker()
 
@@ -250,6 +244,7 @@ async def test_an_interaction_listener_that_raises_is_a_failure(new_discord_host
     assert (statuses(arta), tasks(arta)) == (["failed"], ["command"])
 
 
+@only("discord.py")
 async def test_the_hosts_own_events_keep_their_keyword_arguments(dc, arta):
     received = asyncio.Queue()
 

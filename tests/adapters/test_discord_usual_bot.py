@@ -3,13 +3,16 @@
 import asyncio
 import logging
 
-import discord
 import pytest
 
 import arta_discord
 import arta_llm
 from arta_core import Arta
 from tests.adapters.discord_support import Confirm, handlers_end
+from tests.discord_host import (
+    discord,
+    edit_response,
+)
 from tests.hosts import DC_ANA, DC_BO
 from tests.llm.server import WIRES, ModelServer, refusal, streamed
 from tests.support import MARKER, eventually, statuses
@@ -101,7 +104,9 @@ async def test_a_call_to_the_model_is_named_while_it_streams(scene, provider):
     provider.will_send(streamed(*wire.opening, wire.piece, gate, wire.piece, *wire.closing))
     await scene.prompt()
     await scene.server.reply()
-    assert await scene.answer(after=12) == "Running\n• <#5001>: calling the model, 12 s"
+    assert (
+        await scene.answer(after=12) == "Running\n• <#5001>: text message, calling the model, 12 s"
+    )
     gate.open()
     await handlers_end(scene.dc)
     assert await scene.answer(after=60) == "Recent chats\n• <#5001>: answered 1 min ago"
@@ -115,7 +120,8 @@ async def test_the_models_403_shows_though_the_bot_caught_it_and_outlasts_chatte
     scene.clock.now += 300
     await scene.dc.hear(DC_ANA, "lol", scene.server.general)
     assert await scene.answer() == (
-        "Finished\n• <#5001>: calling the model failed (PermissionDeniedError), 5 min ago"
+        "Finished\n"
+        "• <#5001>: text message, calling the model failed (PermissionDeniedError), 5 min ago"
     )
 
 
@@ -180,7 +186,7 @@ async def test_nothing_that_the_bot_sends_is_kept_shown_or_logged(scene, caplog)
         if interaction.type is discord.InteractionType.application_command:
             await interaction.response.send_message(MARKER)
             await interaction.followup.send(MARKER)
-            await interaction.edit_original_response(content=MARKER)
+            await edit_response(interaction, content=MARKER)
             raise ValueError(MARKER)
 
     dc.server.slash(DC_ANA, "export", dc.server.billing)

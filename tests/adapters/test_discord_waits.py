@@ -4,10 +4,10 @@ import asyncio
 import gc
 import weakref
 
-import discord
 import pytest
 
-from tests.adapters.discord_support import Confirm, handlers_end, start
+from tests.adapters.discord_support import Confirm, handlers_end, start, wait_for_form
+from tests.discord_host import LIBRARY, discord, new_modal
 from tests.hosts import DC_ANA
 from tests.support import Pause, eventually, statuses
 
@@ -89,7 +89,7 @@ async def test_a_timeout_that_the_host_catches_ends_the_wait_and_is_no_error(dc,
 async def test_a_view_is_waited_for_until_its_button_is_pressed(dc, arta, how):
     pause, results = Pause(), []
 
-    @dc.client.tree.command()
+    @dc.slash
     async def export(interaction):
         view = Confirm()
         if how == "follow-up":
@@ -109,11 +109,11 @@ async def test_a_view_is_waited_for_until_its_button_is_pressed(dc, arta, how):
 
 
 async def test_a_modal_is_waited_for_until_it_is_sent(dc, arta):
-    @dc.client.tree.command()
+    @dc.slash
     async def export(interaction):
-        modal = discord.ui.Modal(title="Export").add_item(discord.ui.TextInput(label="Year"))
+        modal = new_modal()
         await interaction.response.send_modal(modal)
-        await modal.wait()
+        await wait_for_form(dc, modal)
 
     await start(dc, arta)
     dc.server.slash(DC_ANA, "export", dc.server.general)
@@ -149,7 +149,7 @@ async def test_the_hosts_own_cancellation_of_a_wait_still_ends_the_view(dc, arta
 async def test_a_button_called_wait_stays_a_button(dc, arta):
     class Later(discord.ui.View):
         @discord.ui.button(label="Wait")
-        async def wait(self, interaction, button):
+        async def wait(self, *arguments):
             pass
 
     await start(dc, arta)
@@ -158,6 +158,7 @@ async def test_a_button_called_wait_stays_a_button(dc, arta):
     assert isinstance(view.wait, discord.ui.Button)
 
 
+@pytest.mark.skipif(LIBRARY != "discord.py", reason="the forks keep it themselves")
 async def test_a_finished_view_is_not_kept(dc, arta):
     await start(dc, arta)
     view = Confirm()
@@ -169,6 +170,7 @@ async def test_a_finished_view_is_not_kept(dc, arta):
     assert view() is None
 
 
+@pytest.mark.skipif(LIBRARY == "py-cord", reason="the library keeps its tasks")
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("stoppable", [False, True])
 @pytest.mark.parametrize("slash", [False, True])
@@ -176,7 +178,7 @@ async def test_a_handler_that_is_garbage_collected_has_ended(dc, arta, stoppable
     async def export(event):
         await asyncio.Event().wait()
 
-    dc.client.tree.command()(export)
+    dc.slash(export)
     dc.client.add_listener(export, "on_message")
     await start(dc, arta, stoppable=stoppable)
     gc.disable()

@@ -45,14 +45,17 @@ class DiscordStandIn(StandIn):
         self._without_history: set[str] = set()
         self._app.router.add_get("/", self.gateway.handle)
         commands, webhook = "/applications/{app}/commands", "/webhooks/{app}/{token}"
+        guild_commands = "/applications/{app}/guilds/{guild}/commands"
         routes: list[tuple[str, str, str, Callable[..., object]]] = [
             ("me", "GET", "/users/@me", lambda body: self.me),
             ("application", "GET", "/oauth2/applications/@me", self._application),
             ("gateway", "GET", "/gateway/bot", self._gateway),
             ("gateway", "GET", "/gateway", self._gateway),
+            ("sounds", "GET", "/soundboard-default-sounds", lambda body: []),
             ("get_commands", "GET", commands, lambda body, app: self.commands),
             ("create_command", "POST", commands, self._create_command),
             ("replace_commands", "PUT", commands, self._replace_commands),
+            ("get_guild_commands", "GET", guild_commands, lambda body, app, guild: []),
             ("edit_command", "PATCH", f"{commands}/{{number}}", self._edit_command),
             ("delete_command", "DELETE", f"{commands}/{{number}}", self._delete_command),
             ("message", "POST", "/channels/{channel}/messages", self._message),
@@ -220,6 +223,8 @@ class DiscordStandIn(StandIn):
             except Refusal as refusal:
                 error = {"message": refusal.description, "code": refusal.code, "retry_after": 0.05}
                 headers = {} if refusal is self.BAN else {"Via": "1.1 google"}
+                if refusal.details.get("global"):
+                    headers["X-RateLimit-Global"] = "true"
                 return json_response(error | refusal.details, refusal.status, **headers)
             return web.Response(status=204) if result is None else json_response(result)
 

@@ -6,7 +6,8 @@ from arta_bot._stand_ins._server import Json
 
 _WHEN = "2026-01-01T00:00:00+00:00"
 _MEMBER: Json = {"roles": [], "joined_at": _WHEN, "flags": 0, "deaf": False, "mute": False}
-_ROLE: Json = {"permissions": "0", "colors": {"primary_color": 0}}
+_COLORS = {"primary_color": 0, "secondary_color": None, "tertiary_color": None}
+_ROLE: Json = {"permissions": "0", "colors": _COLORS}
 GUILD_ID = 4000
 _LOCALES = (
     "bg cs da de el en-GB en-US es-419 es-ES fi fr hi hr hu id it ja ko lt nl no pl pt-BR ro ru "
