@@ -1,40 +1,47 @@
 """The one object that a host works with."""
 
+import asyncio
 import hashlib
 import os
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, Literal, Self
 
-from arta_core._asking import command, stopping
-from arta_core._asking.asking import Asking, Parts
-from arta_core._asking.notices.desk import Desk
-from arta_core._asking.questions import Questions
-from arta_core._asking.readers import Readers
+from arta_core._asking import stopping
+from arta_core._asking.command import Arrival, Command
+from arta_core._asking.notifier import Notifier
+from arta_core._asking.questions import Bot, Questions
 from arta_core._asking.subscribers import Subscribers
-from arta_core._job import Job
-from arta_core._live.blocks import Context, StoppableTurnBlock, TurnBlock
-from arta_core._live.counters import Counters
-from arta_core._live.news import News
+from arta_core._asking.tools import Tools, tools_of
+from arta_core._job import Job, report_progress
+from arta_core._live.context import (
+    Context,
+    StepBlock,
+    StoppableTurnBlock,
+    StrangersBlock,
+    TurnBlock,
+    outside_all_work,
+)
 from arta_core._live.registry import Registry
-from arta_core._live.steps import StepBlock
-from arta_core._live.work import OpenStep, Turn
+from arta_core._live.schedulers import shield_schedulers
+from arta_core._live.work import OpenStep, Work
 from arta_core._model import checks
 from arta_core._model.checks import MAX_INSTANCE_ID, MAX_LABEL
-from arta_core._model.clock import Clock
 from arta_core._model.errors import Faults
 from arta_core._model.hooks import Attachment
 from arta_core._model.orders import Leave
 from arta_core._model.origin import UNKNOWN, Origin, check_origin
+from arta_core._model.platform import Reply
+from arta_core._model.rows import JobRow
 from arta_core._model.snapshots import JobState, Session, session_of
 from arta_core._model.tickets import JobSpec, spec_in
+from arta_core._people.access import Access, Allow, allow_list
 from arta_core._people.codes import LinkCodes
 from arta_core._people.links import People
-from arta_core._people.visibility import Policy
-from arta_core._store.backend import PATIENCE, Store, within
-from arta_core._store.lifetime import FLUSH_WAIT
-from arta_core._store.memory import MemoryBackend
-from arta_core._words.language import Language, Reader, all_languages, language_of
+from arta_core._runtime import EXIT_WAIT, Clock
+from arta_core._store.backend import PATIENCE, MemoryBackend, Store, within
+from arta_core._words.language import Language, all_languages, english, language_of
 from arta_core._words.view import View
 
 
@@ -43,9 +50,10 @@ class Arta:
 
     Args:
         agent: The agent's name. Without one, ARTA_AGENT_NAME, or else "arta".
+        allow: Who is served: a list of accounts, or a plain function of an Origin. None: anyone.
         people: Accounts that are one person: `{"ana": ["telegram:10", "discord:900"]}`.
         operators: Accounts that may see everything, in private.
-        visibility: "all" shows everything to everyone who can reach the bot.
+        visibility: "all" shows everything to those named in `allow`, `people` or `operators`.
         idle_ttl: Seconds from a session's last sign of life until it is dropped. None: never.
         stall_after: Seconds without a sign of life until running work is "stalled".
         max_sessions: Past this many, the longest-quiet session is dropped.
@@ -58,6 +66,7 @@ class Arta:
         self,
         agent: str | None = None,
         *,
+        allow: Allow | None = None,
         people: Mapping[str, Iterable[str]] | None = None,
         operators: Iterable[str] = (),
         visibility: Literal["own", "all"] = "own",
@@ -74,7 +83,8 @@ class Arta:
             raise ValueError('visibility: expected "own" or "all"')
         if store is not None and not isinstance(store, Store):
             raise TypeError("store: expected a SqliteStore, a RedisStore or None")
-        policy = Policy(checks.accounts("operators", operators), visibility == "all")
+        operators = checks.accounts("operators", operators)
+        fixed_language = checks.optional(_language, "language", language)
         registry = self._registry = Registry(
             checks.identifier("agent", agent),
             Clock(clock),
@@ -82,32 +92,33 @@ class Arta:
             checks.seconds("stall_after", stall_after),
             checks.whole("max_sessions", max_sessions, 1),
         )
-        readers = self._readers = Readers(
-            registry, checks.optional(_language, "language", language)
-        )
+        self._faults = Faults("arta_core", registry.count_fault)
+        serves = allow_list(allow, operators, self._faults)
         self._context = Context(registry)
-        self._counters = Counters(registry)
         self._backend = MemoryBackend(registry) if store is None else store._open(registry)
         self._people = People(people, self._backend)
-        self._questions = Questions(self._backend, self._people, policy, self._asking_handle)
-        news, faults = News(registry), Faults("arta_core", self._counters.count_fault)
-        self._subscribers = Subscribers(registry, news)
-        desk = Desk(self._backend, news, self._questions, readers, faults)
-        codes = LinkCodes(self._people, self._backend)
-        self._parts = Parts(
-            self._backend, self._people, codes, policy, self._questions, readers, desk
+        self._access = Access(
+            operators, operators | self._people.named, serves, visibility == "all"
         )
-        self._warn_once = faults.warn_once
+        self._questions = Questions(self._backend, self._people, self._access, fixed_language)
+        self._codes = LinkCodes(self._people, self._backend)
+        self._notifier = Notifier(self._backend, self._questions, self._faults)
+        self._subscribers = Subscribers(registry)
+        shield_schedulers(outside_all_work)
 
     async def __aenter__(self) -> Self:
         self._backend.start()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        """Flush the store. This waits at most 2 s and never raises."""
-        async with within(FLUSH_WAIT):
-            await self._parts.desk.flush()
+        """Send the notices that are due, and flush the store. This takes 2 s at most."""
+        async with within(EXIT_WAIT):
+            await asyncio.wrap_future(self._notifier.flush(seconds=0.75 * EXIT_WAIT))
             await self._backend.close()
+
+    def flush(self, timeout: float = 2) -> bool:
+        """Block until the store has every change so far, and tell whether it has."""
+        return self._backend.flush_sync(checks.amount("timeout", timeout))
 
     # The protocol: unfiltered, this process only, for the host's own code.
 
@@ -163,7 +174,7 @@ class Arta:
 
     def stats(self) -> dict[str, Any]:
         """Return counts of this process's work, for metrics. Quiet sessions cost it no time."""
-        return self._counters.read() | {"store": self._backend.health()}
+        return self._registry.stats() | {"store": self._backend.health()}
 
     # Turns and jobs
 
@@ -176,8 +187,14 @@ class Arta:
         A stoppable turn needs `async with`, and a stop leaves its block as Stopped.
         """
         task = None if task is None else checks.text("task", task, MAX_LABEL)
-        block = StoppableTurnBlock if checks.flag("stoppable", stoppable) else TurnBlock
-        return block(self._context, Turn(check_origin(origin), task, stoppable))
+        origin, stoppable = check_origin(origin), checks.flag("stoppable", stoppable)
+        if self._access.allow is not None and not self._access.allow(origin):
+            return StrangersBlock(self._context)
+        turn = Work(origin, task, stoppable)
+        if not stoppable:
+            return TurnBlock(self._context, turn)
+        turn.arrival = next(self._registry.arrivals)
+        return StoppableTurnBlock(self._context, turn)
 
     def origin(self) -> Origin | None:
         """Return whom the running turn or job is for. It is None once that has ended."""
@@ -187,7 +204,7 @@ class Arta:
         """Label the running turn, which is also a sign of life. No effect outside a turn."""
         task = checks.label("task", task)
         if turn := self._context.turn():
-            self._registry.lives.relabel(turn, task)
+            self._registry.relabel(turn, task)
 
     def fail(self) -> None:
         """Make the running turn and its innermost job end as failed, after a caught error."""
@@ -195,7 +212,9 @@ class Arta:
             for work in filter(None, [self._context.turn(), self._context.work()]):
                 work.fail()
         elif self._context.work() is not None:
-            self._warn_once("arta.fail() does nothing outside a turn: in a job, call job.fail()")
+            self._faults.warn_once(
+                "arta.fail() does nothing outside a turn: in a job, call job.fail()"
+            )
 
     def step(self, label: str) -> StepBlock:
         """Name a stretch of the innermost job or turn, as a block or as a decorator."""
@@ -209,7 +228,15 @@ class Arta:
         """Have the session read "waiting" from the end of this turn until its next one."""
         reason = checks.optional(checks.label, "reason", reason)
         if turn := self._context.turn():
-            turn.left_waiting, turn.engaged = OpenStep(reason, waits=True), True
+            turn.left_waiting = OpenStep(reason, waits=True)
+            turn.engaged = turn.handled = True
+
+    def progress(
+        self, done: float | None = None, total: float | None = None, step: str | None = None
+    ) -> None:
+        """Do as `Job.progress` for the innermost job. No effect outside a job."""
+        if (work := self._context.work()) is not None and work.job is not None:
+            report_progress(self._context, work, done, total, step)
 
     def job(
         self,
@@ -233,29 +260,33 @@ class Arta:
         spec = JobSpec(
             uuid.uuid4().hex, label, owner, key_hash, total, stall_after, stoppable, shared, notify
         ).checked()
-        if owner is None and self._context.block.get() and not self._context.work():
-            self._warn_once(
+        last = self._context.last_block()
+        if owner is None and last and not (last.for_stranger or self._context.work()):
+            self._faults.warn_once(
                 "a job was made after its turn had ended, so it belongs to nobody: call "
                 "arta.job() in the handler and hand the job to the task, or pass origin="
             )
-        return Job(self._context, self._parts, spec, ticketed=False)
+        return Job(self._context, self._questions, self._faults, spec, ticketed=False)
 
     def job_from(self, ticket: str) -> Job:
-        """Return the job that `Job.set_queued` gave *ticket* for, to start with `async with`.
+        """Return the job that `Job.set_queued` gave *ticket* for.
 
         Entering it raises AlreadyRunning while it runs elsewhere, and Stopped if it was stopped.
         """
         spec = spec_in(ticket)
         if spec.namespace not in (None, self._backend.namespace):
-            self._warn_once(
+            self._faults.warn_once(
                 "a ticket comes from another namespace, where nobody can see or stop its job: "
                 "give the worker the bot's store, and the same agent name or namespace="
             )
-        return Job(self._context, self._parts, spec, ticketed=True)
+        return Job(self._context, self._questions, self._faults, spec, ticketed=True)
 
     async def stop(self, job_id: str) -> bool:
         """Stop anyone's job, if it is stoppable or queued. False: there is nothing to stop."""
-        return await stopping.stop_job(self._parts, checks.identifier("job_id", job_id))
+        job_id = checks.identifier("job_id", job_id)
+        async with within(PATIENCE):
+            row = await self._backend.find(job_id=job_id)
+        return isinstance(row, JobRow) and await stopping.ask(self._backend, row)
 
     def subscribe(self, callback: Callable[[JobState | Session], object]) -> Attachment:
         """Have *callback*, plain or async, called with news of this process's work.
@@ -271,26 +302,27 @@ class Arta:
 
     async def elsewhere(self, origin: Origin | None = None, *, private: bool | None = None) -> View:
         """What am I doing for this person in other chats?"""
-        return await self._questions.ask(*self._asker(origin, private))
+        return await self._ask(origin, private)
 
     async def in_channel(
         self, channel: str, origin: Origin | None = None, *, private: bool | None = None
     ) -> View:
         """What is going on in *channel*, as far as the asker may see?"""
         channel = checks.identifier("channel", channel)
-        return await self._questions.ask(*self._asker(origin, private), channel=channel)
+        return await self._ask(origin, private, channel=channel)
 
     async def talking_to(
         self, account: str, origin: Origin | None = None, *, private: bool | None = None
     ) -> View:
         """Where is the person with *account* talking, as far as the asker may see?"""
         account = checks.account("account", account)
-        return await self._questions.ask(*self._asker(origin, private), account=account)
+        return await self._ask(origin, private, account=account)
 
     async def everything(self, *, limit: int = 100, offset: int = 0) -> View:
         """Return a page of all sessions and jobs, unfiltered: for the host, not for replies."""
         limit, offset = checks.whole("limit", limit, 0), checks.whole("offset", offset, 0)
-        return await self._questions.everything(offset, limit, self._readers.of(self.origin()))
+        reader = self._questions.reader(self.origin())
+        return await self._questions.everything(offset, limit, reader)
 
     async def answer(
         self,
@@ -301,14 +333,35 @@ class Arta:
         limit: int = 2000,
     ) -> str:
         """Carry out `/elsewhere ARGS`, and return its reply."""
-        origin, private, reader = self._asker(origin, private)
-        asking = Asking(origin, private, checks.whole("limit", limit, 1), reader)
-        return (await command.answer(self._parts, asking, checks.text("args", args))).text
+        origin, private = self._asker(origin, private)
+        limit, args = checks.whole("limit", limit, 1), checks.text("args", args)
+        return (await self._answer(args, origin, private, limit, self._asking())).text
 
-    async def elsewhere_tool(self) -> str:
-        """Look up what you are doing for this person in other chats: sessions and jobs."""
-        view = await self.elsewhere()
-        return view.as_prompt() or view._report().without_rows()
+    # Tools for a model
+
+    @cached_property
+    def _tools(self) -> Tools:
+        return tools_of(self._context, self.elsewhere, self._command_for_model)
+
+    @property
+    def elsewhere_tool(self) -> Callable[[], Awaitable[str]]:
+        """Looks up the current person's other chats and jobs."""
+        return self._tools.elsewhere_tool
+
+    @property
+    def stop_tool(self) -> Callable[[str], Awaitable[str]]:
+        """Stops the current person's own work, by its handle."""
+        return self._tools.stop_tool
+
+    @property
+    def notify_tool(self) -> Callable[[str], Awaitable[str]]:
+        """Asks for a notice about the current person's own work, by its handle."""
+        return self._tools.notify_tool
+
+    @property
+    def task_tool(self) -> Callable[[str], Awaitable[str]]:
+        """Labels the current turn."""
+        return self._tools.task_tool
 
     # People
 
@@ -328,13 +381,57 @@ class Arta:
         turn = self._context.turn()
         return turn.handle if turn else None
 
-    def _asker(
-        self, origin: Origin | None, private: bool | None
-    ) -> tuple[Origin | None, bool, Reader]:
+    def _asker(self, origin: Origin | None, private: bool | None) -> tuple[Origin | None, bool]:
         origin = self.origin() if origin is None else check_origin(origin)
         if private is None:
             private = origin is not None and origin.private
-        return origin, checks.flag("private", private), self._readers.of(origin)
+        return origin, checks.flag("private", private)
+
+    def _asking(self) -> str | None:
+        """Return the handle of the turn in which the calling code asks."""
+        turn = self._context.turn()
+        return None if turn is None else self._registry.handle_of(turn)
+
+    async def _ask(self, origin: Origin | None, private: bool | None, **about: str) -> View:
+        (origin, private), access = self._asker(origin, private), self._access
+        if self._context.is_for_stranger() if origin is None else not access.serves(origin):
+            origin, access = None, access._replace(open_to_all=False)
+        reader = self._questions.reader(origin)
+        return await self._questions.ask(access, origin, private, reader, self._asking(), **about)
+
+    async def _answer(
+        self,
+        args: str,
+        origin: Origin | None,
+        private: bool,
+        limit: int,
+        asking: str | None,
+        *,
+        bot: Bot | None = None,
+        allowed: bool = False,
+        arrival: Arrival | None = None,
+    ) -> Reply:
+        reader = self._questions.reader(origin, bot)
+        if not self._access.serves(origin):
+            return Reply(reader.say("command.refused"))
+        access = self._access.for_command(origin, self._faults, allowed=allowed)
+        buttons = 0 if bot is None else bot.platform.max_buttons()
+        command = Command(
+            self._questions, self._codes, self._notifier, access, origin, private, reader, limit,
+            buttons, asking, arrival or self._arrival(),
+        )  # fmt: skip
+        return await command.answer(args)
+
+    def _arrival(self) -> Arrival:
+        return Arrival(next(self._registry.arrivals), self._registry.now())
+
+    def _command_for_model(self) -> Command:
+        origin, private = self._asker(None, None)
+        reader = self._questions.reader(origin)._replace(language=english(), origin=None)
+        return Command(
+            self._questions, self._codes, self._notifier, self._access, origin, private, reader,
+            limit=1500, asking=self._asking(),
+        )  # fmt: skip
 
     def _query(self, channel: str | None) -> list[Session]:
         offset = self._registry.clock.offset()
@@ -353,5 +450,4 @@ def _language(name: str, tag: object) -> Language:
 
 async def flush(arta: Arta) -> None:
     """Wait until the store has every change so far, or raise StoreUnavailable."""
-    await arta._parts.desk.flush()
     await arta._backend.flush()

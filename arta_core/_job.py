@@ -1,23 +1,26 @@
-"""Longer work that the host declares."""
+"""Longer work that the host declares: how it is queued, takes its keys, runs and ends."""
 
-import copy
+import asyncio
+import time
 import uuid
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from datetime import datetime
 from types import TracebackType
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from arta_core._asking.asking import Parts
-from arta_core._live.blocks import Block, Context
-from arta_core._live.work import JobRecord, Turn
+from arta_core import _runtime
+from arta_core._asking import stopping
+from arta_core._asking.questions import Questions
+from arta_core._live.context import Block, Context
+from arta_core._live.work import Work
 from arta_core._model import checks, status
-from arta_core._model.errors import AlreadyRunning, Stopped, StoreUnavailable
-from arta_core._model.letters import new_handle
+from arta_core._model.errors import AlreadyRunning, Faults, Stopped, StoreUnavailable
 from arta_core._model.orders import Start
-from arta_core._model.rows import JobRow
-from arta_core._model.status import Phase
+from arta_core._model.requests import MAX_PER_ACCOUNT, Request, name_for, request_in
+from arta_core._model.rows import Row
+from arta_core._model.status import Phase, is_live
 from arta_core._model.tickets import JobSpec, ticket_of
-from arta_core._store import queued
 from arta_core._store.backend import PATIENCE, within
 
 
@@ -27,16 +30,24 @@ class Job:
     `Arta.job` and `Arta.job_from` make it.
     """
 
-    def __init__(self, context: Context, parts: Parts, spec: JobSpec, *, ticketed: bool) -> None:
-        self._context, self._parts, self._spec = context, parts, spec
-        self._lives, self._backend = context.registry.lives, parts.backend
-        self._record = JobRecord(spec)
-        self._record.ticketed = ticketed
-        self._set_due(spec.due)
-        self._queued: JobRecord | None = None  # Its row, if it was queued through this object.
-        self._block = Block(context, self._record)
-        self._entered = self._is_retry = False
+    def __init__(
+        self,
+        context: Context,
+        questions: Questions,
+        faults: Faults,
+        spec: JobSpec,
+        *,
+        ticketed: bool,
+    ) -> None:
+        self._context, self._questions, self._faults, self._spec = context, questions, faults, spec
+        self._registry, self._backend = context.registry, questions.backend
+        self._work = self._new_work()
+        self._work.ticketed = ticketed
+        self._queued: Work | None = None  # Its row, if it was queued through this object.
+        self._block = Block(context, self._work)
+        self._entered = False
         self._keys: list[tuple[str, str]] = []  # Those that it holds, each with its holder's name.
+        self._request: Request | None = None  # For `notify=True`, to store when it starts.
         self._join_turn()
 
     @property
@@ -47,7 +58,7 @@ class Job:
     @property
     def stopping(self) -> bool:
         """Whether it has been asked to stop. Once true, it stays true."""
-        return self._record.stop_asked or (self._queued is not None and self._queued.stop_asked)
+        return self._work.stop_asked or (self._queued is not None and self._queued.stop_asked)
 
     def progress(
         self, done: float | None = None, total: float | None = None, step: str | None = None
@@ -56,60 +67,76 @@ class Job:
 
         It raises Stopped once the job has been asked to stop.
         """
-        done = checks.optional(checks.amount, "done", done)
-        total = checks.optional(checks.amount, "total", total)
-        step = checks.optional(checks.label, "step", step)
+        report_progress(self._context, self._work, done, total, step)
         if self.stopping:
             raise Stopped
-        self._lives.progress(self._record, done, total, step)
 
     def fail(self, note: str | None = None) -> None:
-        """Make the job end as failed, where the host has caught the error itself."""
+        """Make the job end as failed, where the host has caught the error itself.
+
+        A queued job ends at once.
+        """
         note = checks.optional(checks.label, "note", note)
-        if not self._record.has_ended:
-            self._record.failure_note = self._record.failure_note if note is None else note
-            self._record.fail()
+        if (work := self._work_to_end()).outcome is None:
+            work.failure_note = work.failure_note if note is None else note
+            work.fail()
+            self._end_if_queued(work)
 
     def set_outcome(self, outcome: Literal["done", "cancelled"], note: str | None = None) -> None:
-        """Say how the job will end, unless it fails or is stopped. Its block goes on."""
+        """Say how the job will end, unless it fails or is stopped. Its block goes on.
+
+        A queued job ends at once.
+        """
         if outcome not in (status.DONE, status.CANCELLED):
             raise ValueError('outcome: expected "done" or "cancelled"; for a failure, call fail()')
         note = checks.optional(checks.label, "note", note)
-        if not self._record.has_ended:
-            self._record.planned = (outcome, note)
+        if (work := self._work_to_end()).outcome is None:
+            work.planned, work.note = outcome, note
+            self._end_if_queued(work)
 
     def set_queued(self, due: datetime | None = None) -> str:
         """Show the job as queued, and return its ticket for `Arta.job_from`.
 
+        A running job goes back to its queue when its block ends, which is then no failure.
+
         A ticket is personal data, and is trusted: never give one to a user, or take one from them.
         """
         spec = self._spec._replace(
-            total=self._record.total,
+            total=self._work.total,
             due=checks.optional(checks.moment, "due", due),
             namespace=self._backend.namespace,
         )
-        ticket = ticket_of(spec)
-        with self._context.registry.lock:
+        ticket, work = ticket_of(spec), self._work
+        with self._registry.lock as now:
+            if self._entered and not work.holds:
+                raise RuntimeError("a job is queued before its block or inside it, not after")
+            self._spec, work.ticketed, work.due = spec, True, self._due()
             if self._entered:
-                raise RuntimeError("a job is queued before it is entered, not after")
-            self._record.ticketed = True
-            self._set_due(spec.due)
-            self._record.given_handle = self._record.handle
-            self._queued = copy.copy(self._record)
-            self._queued.turn = None
-            self._lives.queue(self._queued)
-            if self._record.turn is not None:
-                self._record.turn.engaged, self._record.turn.last_job_id = True, self.id
-        if spec.notify:
-            self._parts.desk.ask_for_owner(self._record)
+                work.requeued = now
+                return ticket
+            queued = self._new_work()
+            queued.ticketed, queued.handle = True, self._queued.handle if self._queued else None
+            self._queued = queued
+            self._registry.queue(queued)
+            if queued.phase is not None:
+                self._promise_notice(queued, self._new_request())
+            if work.turn is not None:
+                work.turn.engaged, work.turn.handled, work.turn.last_job = True, True, self.id
         return ticket
 
+    # Entering and leaving
+
     def __enter__(self) -> Self:
-        if self._spec.key_hash is not None:
-            raise TypeError('key: a job with a key needs "async with"')
-        if self._record.ticketed:
-            raise TypeError('ticket: a job that was queued needs "async with"')
-        self._enter_once()
+        needs_store = self._backend.shared and (self._spec.key_hash or self._work.ticketed)
+        if needs_store and _runtime.running_loop() is not None:
+            what = "key: a job with a key" if self._spec.key_hash else "ticket: a queued job"
+            raise TypeError(
+                f'{what} waits for the store, so on an event loop it needs "async with"'
+            )
+        if needs_store:
+            _runtime.result_of(self._prepare(asyncio.sleep))
+        else:
+            _run_at_once(self._prepare(_block_for))
         return self._start(interruptible=False)
 
     def __exit__(
@@ -119,19 +146,17 @@ class Job:
         traceback: TracebackType | None,
     ) -> None:
         self._block.__exit__(kind, error, traceback)
+        if not self._backend.shared:
+            _run_at_once(self._mark_if_stopped())
+        elif kind is not GeneratorExit and _runtime.running_loop() is None:
+            # The process may be about to leave by `os._exit`, as a forking worker's child does.
+            give_up = time.monotonic() + _runtime.EXIT_WAIT
+            if self._work.ticketed and self.stopping:
+                _runtime.result_of(self._mark_if_stopped())
+            self._backend.flush_sync(give_up - time.monotonic())
 
     async def __aenter__(self) -> Self:
-        self._enter_once()
-        try:
-            async with within(PATIENCE):
-                if self._record.ticketed:
-                    await self._leave_queue()
-                if (key := self._spec.key_hash) and not await self._claim(key, self.id):
-                    raise self._already_running()
-        except BaseException:
-            self._release_keys()
-            self._entered = False
-            raise
+        await self._prepare(asyncio.sleep)
         return self._start(interruptible=True)
 
     async def __aexit__(
@@ -140,76 +165,163 @@ class Job:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        had_keys = bool(self._keys)
         try:
             self._block.__exit__(kind, error, traceback)
         finally:
-            if kind is GeneratorExit:  # A coroutine that is being closed may not wait.
-                self._release_keys()
-            elif self._keys:
-                await self._hand_back()
+            if had_keys and kind is not GeneratorExit:  # A coroutine that is closed may not wait.
+                with suppress(StoreUnavailable):  # Then the lease frees the keys.
+                    async with within(PATIENCE):
+                        await self._mark_if_stopped()
+                        await self._backend.settle()
 
-    async def _leave_queue(self) -> None:
-        is_free = await self._claim(queued.run_key(self.id), uuid.uuid4().hex)
-        if await queued.was_stopped(self._backend, self.id):
-            self._record.stop_asked = True
-            raise Stopped
-        if not is_free:
-            raise self._already_running()
-        # It keeps the handle that it had in the queue. A retry's is new, so no old button stops it.
-        row = await self._backend.find(job_id=self.id)
-        was_queued = isinstance(row, JobRow) and row.phase is Phase.QUEUED
-        kept = row.handle if isinstance(row, JobRow) and was_queued else None
-        self._is_retry = row is not None and not was_queued
-        self._record.given_handle = kept or new_handle()
+    async def _prepare(self, pause: Callable[[float], Awaitable[None]]) -> None:
+        """Take the job out of its queue, and take its key."""
+        with self._registry.lock:
+            if self._entered:
+                raise RuntimeError("a job can be entered once; call arta.job() again")
+            self._entered = True
+        try:
+            async with within(PATIENCE):
+                self._request = self._new_request()
+                if self._work.ticketed:
+                    await self._leave_queue(pause)
+                if (key := self._spec.key_hash) and not await self._claim(key, self.id):
+                    raise AlreadyRunning
+        except BaseException as error:
+            self._release_keys()
+            self._entered = False
+            if isinstance(error, AlreadyRunning):
+                reader = self._questions.reader(self._context.origin() or self._spec.origin)
+                error.args = (reader.say("job.already_running"),)
+            raise
+
+    async def _leave_queue(self, pause: Callable[[float], Awaitable[None]]) -> None:
+        names = [stopping.stop_mark(self.id), *([self._request.name] if self._request else [])]
+        for seconds in stopping.LOOKS:
+            is_free = await self._claim(stopping.run_key(self.id), uuid.uuid4().hex)
+            row = await self._backend.find(job_id=self.id)
+            mark, *request = (await self._backend.get(names)).values()
+            if mark:
+                self._work.stop_asked = True
+                raise Stopped
+            if is_free:
+                return self._take_over(row, request[0] if request else None)
+            if row is not None and is_live(row.phase):
+                break
+            await pause(seconds)  # Whoever has the key is starting it, or else cancelling it.
+        raise AlreadyRunning
+
+    def _take_over(self, earlier: Row | None, stored_request: str | None) -> None:
+        """Carry on from the job's row. A new run gets a new handle, so no old button stops it."""
+        if earlier is not None and earlier.phase is Phase.QUEUED:
+            self._work.handle = earlier.handle
+            if self._request is not None:  # If it is not stored, it has been ended on purpose.
+                self._request = request_in(self._request.name, stored_request)
+        elif earlier is not None:
+            self._request = self._new_request(uuid.uuid4().hex)
 
     async def _claim(self, key: str, holder: str) -> bool:
         if won := await self._backend.claim(key, holder):
             self._keys.append((key, holder))
         return won
 
-    async def _hand_back(self) -> None:
-        with suppress(StoreUnavailable):  # Then the lease frees the keys.
-            async with within(PATIENCE):
-                try:
-                    if self._record.ticketed and self.stopping:
-                        await queued.mark_stopped(self._backend, self.id)
-                finally:
-                    self._release_keys()
-                await self._backend.settle()
-
     def _release_keys(self) -> None:
         while self._keys:
             self._backend.release(*self._keys.pop())
 
-    def _already_running(self) -> AlreadyRunning:
-        reader = self._context.origin() or self._spec.origin
-        return AlreadyRunning(self._parts.readers.of(reader).say("job.already_running"))
-
-    def _enter_once(self) -> None:
-        with self._context.registry.lock:
-            if self._entered:
-                raise RuntimeError("a job can be entered once; call arta.job() again")
-            self._entered = True
+    async def _mark_if_stopped(self) -> None:
+        if self._work.ticketed and self.stopping:
+            with suppress(StoreUnavailable):
+                await stopping.mark_stopped(self._backend, self.id)
 
     def _start(self, *, interruptible: bool) -> Self:
-        record, around = self._record, self._context.turn_block()
+        work, around = self._work, self._context.turn_block()
         self._join_turn()
-        record.around = around.work if around and isinstance(around.work, Turn) else None
-        self._block.__enter__()
+        work.around, work.on_end = (
+            around.work if around else None,
+            self._release_keys if self._keys else None,
+        )
+        work.arrival = next(self._registry.arrivals)
+        with self._registry.lock:
+            self._block.__enter__()
+            self._promise_notice(work, self._request)
         if interruptible:
             self._block.allow_interruption()
-        if record.ticketed:
-            self._backend.announce(Start(record.started, self.id, record.handle))
-        if record.ticketed or self._spec.notify:  # Anyone may have asked while it was queued.
-            self._parts.desk.watch(record)
-        if self._spec.notify and (self._is_retry or not record.ticketed):
-            self._parts.desk.ask_for_owner(record)
+        if work.ticketed:
+            self._backend.announce(Start(work.started, self.id, work.handle or ""))
         return self
 
-    def _join_turn(self) -> None:
-        origin, turn = self._record.origin, self._context.turn()
-        if origin and turn and turn.origin.instance_id == origin.instance_id:
-            self._record.turn = turn
+    # Its record
 
-    def _set_due(self, due: float | None) -> None:
-        self._record.due = None if due is None else due - self._context.registry.clock.offset()
+    def _new_work(self) -> Work:
+        work = Work.of_job(self._spec)
+        work.due = self._due()
+        return work
+
+    def _due(self) -> float | None:
+        return None if self._spec.due is None else self._spec.due - self._registry.clock.offset()
+
+    def _join_turn(self) -> None:
+        origin, turn = self._work.origin, self._context.turn()
+        if origin and turn and turn.origin and turn.origin.instance_id == origin.instance_id:
+            self._work.turn = turn
+
+    def _work_to_end(self) -> Work:
+        """Return the record that `fail` and `set_outcome` are about: a new one, if it is queued."""
+        if self._work.ticketed and not self._entered:
+            work = self._new_work()
+            work.ticketed = True
+            return work
+        return self._work
+
+    def _end_if_queued(self, work: Work) -> None:
+        if work is self._work:
+            return
+        with self._registry.lock:
+            here = self._registry.tables.jobs.get(self.id)
+            # If it was queued here and is here no more, a worker has taken it.
+            if (here is None and self._queued is None) or (here is not None and here.is_queued):
+                work.handle = here.handle if here else None
+                stopping.end_queued(self._backend, work)
+
+    def _new_request(self, *unique: str) -> Request | None:
+        origin = self._spec.origin
+        if not self._spec.notify:
+            return None
+        if origin is None or origin.account is None or origin.via is None:
+            self._faults.warn_once(
+                "notify=True needs an origin with an account and a via, so it is ignored"
+            )
+            return None
+        name, asker = name_for(origin, self.id, *unique), self._questions.with_language(origin)
+        return Request(name, asker, self.id, origin.account, origin.channel, self._backend.now())
+
+    def _promise_notice(self, work: Work, request: Request | None) -> None:
+        if request is None or work.request is not None:  # It has kept its queued self's.
+            return
+        if self._registry.tables.set_request(work, request):
+            self._backend.store_request(work)
+        else:
+            self._faults.warn_once(
+                f"notify=True was ignored past {MAX_PER_ACCOUNT} for one account"
+            )
+
+
+def report_progress(context: Context, job: Work, done: object, total: object, step: object) -> None:
+    done = checks.optional(checks.amount, "done", done)
+    total = checks.optional(checks.amount, "total", total)
+    step = checks.optional(checks.label, "step", step)
+    if job.stop_asked:
+        raise Stopped
+    context.registry.progress(job, done, total, step)
+
+
+def _run_at_once(work: Coroutine[Any, Any, None]) -> None:
+    """Run a coroutine that has no store to wait for, and so needs no loop."""
+    with suppress(StopIteration):
+        work.send(None)
+
+
+async def _block_for(seconds: float) -> None:
+    time.sleep(seconds)  # noqa: ASYNC251  # Another thread is microseconds from letting go.

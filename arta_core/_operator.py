@@ -15,16 +15,16 @@ from arta_core._model.errors import is_stop
 from arta_core._model.hooks import MissingExtra, needs_extra
 from arta_core._model.orders import Stop
 from arta_core._model.origin import Origin
-from arta_core._model.rows import JobRow, Row, Scope, SessionRow, merged
+from arta_core._model.rows import JobRow, Page, Row, Scope, SessionRow, merged
 from arta_core._model.status import STALLED, URGENCY, Phase, is_unfinished
 from arta_core._store.backend import Store
 from arta_core._store.driver import RowKey, key_of
 from arta_core._words.language import tags as language_tags
 from arta_core._words.names import safe_label
-from arta_core._words.report import Report, is_stalled
+from arta_core._words.report import is_stalled
 from arta_core._words.table import Cells, cells_of
 from arta_core._words.text import head, one_line, units
-from arta_core._words.view import View, view_of
+from arta_core._words.view import View
 
 __all__ = [
     "MAX_ID",
@@ -120,19 +120,9 @@ def as_cells(arta: Arta, found: Found) -> list[Cells]:
 
 
 def as_view(arta: Arta, found: Found) -> View:
-    registry = arta._registry
-    report = Report(
-        rows=found.rows,
-        here=None,
-        more=found.more,
-        now=registry.now(),
-        agent=registry.agent,
-        own=frozenset(),
-        caveats=(),
-        when_empty="empty.no_match",
-        reader=arta._readers.of(None),
+    return arta._questions.unfiltered(
+        Page(found.rows, found.more, []), arta._questions.reader(None)
     )
-    return view_of(report, registry.clock.offset(), complete=True)
 
 
 class Work(NamedTuple):
@@ -159,9 +149,8 @@ async def named(arta: Arta, name: str) -> list[Work]:
     """Return the job or turn with this id or handle, or else the jobs whose id starts so."""
     row = await arta._backend.find(job_id=name) or await arta._backend.find(handle=name)
     if isinstance(row, SessionRow):
-        turn = next(one for one in row.turns if one.handle == name)
         chat = cells_of([row], arta._registry.now())[0].chat
-        return [Work(name, f'"{safe_label(turn.task)}" in {chat}', row.showing(turn))]
+        return [Work(name, f'"{safe_label(row.task)}" in {chat}', row)]
     jobs = {row.id: row} if row else {}
     if not jobs and len(name) >= SHORT_ID:
         async for page in _pages(arta, Filter()):
@@ -201,7 +190,7 @@ async def stop(arta: Arta, work: Work, patience: float) -> tuple[Ending, str]:
 
 def say(arta: Arta, key: str, origin: Origin | None) -> str:
     """Return one of ARTA's sentences, in *origin*'s language."""
-    reader = arta._readers.of(origin)
+    reader = arta._questions.reader(origin)
     return reader.say(key, command=reader.spell())
 
 

@@ -56,7 +56,8 @@ class Chat(Platform):
             pass
 
     async def ask(self, origin, args=""):
-        return await self.adapter.answer(args, origin, private=origin.private)
+        with self.adapter.outside_turns():
+            return await self.adapter.answer(args, origin, private=origin.private)
 
     async def press(self, origin, button):
         return await self.ask(origin, self.adapter.command_in(button.data))

@@ -7,14 +7,11 @@ from contextlib import AsyncExitStack
 
 import certifi
 import pytest
-import yarl
-from discord.gateway import DiscordWebSocket
-from discord.http import Route
 
 from arta_bot._stand_ins import DiscordStandIn, TelegramStandIn
 from arta_core import Arta
 from arta_sqlite import SqliteStore
-from tests.hosts import DiscordHost, TelegramHost
+from tests.hosts import TelegramHost
 from tests.processes import Children
 from tests.support import Clock
 
@@ -181,8 +178,9 @@ def tg(telegram, stack):
 
 @pytest.fixture
 def new_discord_host(gateway, stack, mocker):
-    mocker.patch.object(Route, "BASE", gateway.api_url)
-    mocker.patch.object(DiscordWebSocket, "DEFAULT_GATEWAY", yarl.URL(gateway.gateway_url))
+    from tests.discord_host import DiscordHost, point_at
+
+    point_at(gateway, mocker)
     return lambda *args, **options: DiscordHost(gateway, stack, *args, **options)
 
 

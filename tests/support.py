@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from arta_core import Origin
+from arta_core._arta import flush
+from arta_core._runtime import spawn
 from arta_core.adapter import Adapter, Platform
 
 ROOT = Path(__file__).parent.parent
@@ -105,9 +107,8 @@ async def eventually(condition, patience=15):
 
 async def senders_rest(arta):
     """Wait until each bot has acted on all news so far, to see what it has not sent."""
-    desk = arta._parts.desk
-    await desk.flush()
-    await eventually(lambda: not any(s._is_woken or s._task for s in desk._senders.values()))
+    await flush(arta)
+    await asyncio.wrap_future(spawn(arta._notifier.rest()))
 
 
 class Irc(Platform):

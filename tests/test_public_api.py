@@ -28,7 +28,6 @@ MEMBERS = {
     "arta_core.Arta": [
         "async answer(args='', origin=None, *, private=None, limit=2000)",
         "async elsewhere(origin=None, *, private=None)",
-        "async elsewhere_tool()",
         "async everything(*, limit=100, offset=0)",
         "async in_channel(channel, origin=None, *, private=None)",
         "async link(account, other)",
@@ -36,12 +35,14 @@ MEMBERS = {
         "async talking_to(account, origin=None, *, private=None)",
         "async unlink(account)",
         "fail()",
+        "flush(timeout=2)",
         "graph()",
         "job(label, *, key=None, total=None, origin=None, stall_after=None, stoppable=False, "
         "shared=False, notify=False)",
         "job_from(ticket)",
         "leave(instance_id)",
         "origin()",
+        "progress(done=None, total=None, step=None)",
         "query()",
         "query_by_channel(channel)",
         "query_by_human(human)",
@@ -71,8 +72,8 @@ MEMBERS = {
     "arta_sqlite.SqliteStore": [],
 }
 CALLS = {
-    "arta_core.Arta": "(agent=None, *, people=None, operators=(), visibility='own', idle_ttl=3600, "
-    "stall_after=300, max_sessions=100000, store=None, clock=None, language=None)",
+    "arta_core.Arta": "(agent=None, *, allow=None, people=None, operators=(), visibility='own', "
+    "idle_ttl=3600, stall_after=300, max_sessions=100000, store=None, clock=None, language=None)",
     "arta_core.Origin": "(channel, account, *, human='unknown', title=None, private=False, "
     "thread=None, via=None, language=None)",
     "arta_redis.RedisStore": "(url, namespace=None, lease=15)",
@@ -135,6 +136,18 @@ def test_methods(path):
 @pytest.mark.parametrize("path", CALLS)
 def test_signatures(path):
     assert signature(find(path)) == CALLS[path]
+
+
+def test_tools():
+    arta = arta_core.Arta()
+    tools = {name: getattr(arta, name) for name in dir(arta) if name.endswith("_tool")}
+    assert all(inspect.iscoroutinefunction(tool) and tool.__doc__ for tool in tools.values())
+    assert [f"{tool.__name__}{signature(tool)}" for tool in tools.values()] == [
+        "elsewhere_tool()",
+        "notify_tool(handle)",
+        "stop_tool(handle)",
+        "task_tool(task)",
+    ]
 
 
 @pytest.mark.parametrize("name", FIELDS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from arta_core import Arta
-from arta_core._live.steps import Step, begin_step
+from arta_core._live.context import Step, begin_step
 from arta_core._model.errors import Faults
 
 LABEL = "calling the model"
@@ -18,7 +18,7 @@ class Observer:
 
     def __init__(self, arta: Arta) -> None:
         self.arta = arta
-        self.faults = Faults("arta_llm", arta._counters.count_fault)
+        self.faults = Faults("arta_llm", arta._registry.count_fault)
         self.now = arta._registry.now
         self.noting_a_piece = self.faults.contained("note a piece of a reply")
 

@@ -1,25 +1,26 @@
 """ARTA's side of one attached bot."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Generic
 
-from arta_core._adapting.blocking import result_of
-from arta_core._adapting.gates import Gates
-from arta_core._adapting.repeats import Copy
 from arta_core._adapting.turn import Turn
 from arta_core._arta import Arta
-from arta_core._asking import buttons, command, verbs
-from arta_core._asking.asking import Asking
-from arta_core._asking.readers import Attached
-from arta_core._live import work
-from arta_core._live.steps import StepBlock
+from arta_core._asking.command import VERBS, Arrival, command_in, parse
+from arta_core._asking.questions import Bot
+from arta_core._live.context import StepBlock, outside_all_work
+from arta_core._live.logs import watch_logs
+from arta_core._live.work import Work
 from arta_core._model import checks
-from arta_core._model.errors import Faults
+from arta_core._model.errors import Faults, name_of
 from arta_core._model.hooks import Attachment, BoundedMap, needs_extra, override, require, subclass
-from arta_core._model.orders import Drop, Move
+from arta_core._model.orders import Drop, Forget, Move, Order
 from arta_core._model.origin import Origin, check_origin
 from arta_core._model.platform import Event, Platform, Reply
+from arta_core._people.access import says_yes
+from arta_core._runtime import result_of
 from arta_core._words.language import all_languages
 
 
@@ -45,14 +46,21 @@ class Adapter(Generic[Event]):
     ) -> None:
         if not isinstance(arta, Arta):
             raise TypeError("arta: expected an Arta")
+        for name, gate in (("allow", allow), ("track", track)):
+            if gate is not None and not callable(gate):
+                raise TypeError(f"{name}: expected a function that takes the event, or None")
+        if inspect.iscoroutinefunction(track):
+            raise TypeError("track: expected a plain function; only allow may be async")
         self.command = command
-        self._faults = Faults(f"arta_{platform.name}", arta._counters.count_fault)
+        self._faults = Faults(f"arta_{platform.name}", arta._registry.count_fault)
         self._stoppable = checks.flag("stoppable", stoppable)
-        self._bot = Attached(platform, command or "elsewhere")
+        self._bot = Bot(platform, command or "elsewhere")
         self.log = self._faults.log
         self.attached = False
         self._arta, self._context, self._platform = arta, arta._context, platform
-        self._gates = Gates(self.log, allow, track)
+        self._allow, self._track, self._access = allow, track, arta._access
+        self.has_allow = allow is not None or arta._access.allow is not None
+        self._no_turn = Turn(self._context, self._faults, None)
         self._undo = ExitStack()
 
     # Attaching
@@ -61,12 +69,11 @@ class Adapter(Generic[Event]):
     def attaching(self) -> Iterator[Attachment]:
         """Set your hooks in this block. If it raises, those set so far are undone."""
         with self._undo:
-            self._arta._readers.attached.append(self._bot)
-            self.on_detach(lambda: self._arta._readers.attached.remove(self._bot))
-            self._context.control_flow = tuple(
-                {*self._context.control_flow, *self._platform.control_flow}
-            )
-            self.on_detach(lambda: self._arta._parts.desk.stop_serving(self._bot))
+            self._arta._questions.bots.append(self._bot)
+            self.on_detach(lambda: self._arta._questions.bots.remove(self._bot))
+            self._context.add_control_flow(*self._platform.control_flow)
+            self.on_detach(watch_logs(self._context, self._platform.loggers))
+            self.on_detach(lambda: self._arta._notifier.stop_serving(self._bot))
             self.attached = True
             self.on_detach(lambda: setattr(self, "attached", False))
             yield Attachment(lambda: self._undo.close())
@@ -75,6 +82,18 @@ class Adapter(Generic[Event]):
     def on_detach(self, undo: Callable[[], object]) -> None:
         """Have *undo* called at the detach. The last one given is called first."""
         self._undo.callback(undo)
+
+    def on_forget(self, forget: Callable[[str], object]) -> None:
+        """Have *forget* called, in any thread, with each account that any process forgets."""
+
+        def hear(order: Order) -> None:
+            if isinstance(order, Forget):
+                with self.contained("forget an account"):
+                    forget(order.account)
+
+        listeners = self._context.registry.order_listeners
+        listeners.append(hear)
+        self.on_detach(lambda: listeners.remove(hear))
 
     def override(self, target: object, name: str, replacement: object) -> None:
         """Set an instance attribute until the detach.
@@ -101,20 +120,30 @@ class Adapter(Generic[Event]):
         An event that has arrived before joins its earlier turn, while that lasts. After it, a copy
         keeps the outcome of that turn, and a retry replaces it only if the host acts on the retry.
         """
-        turn = None
+        if not self.attached:
+            return self._no_turn
+        platform, serves, origin = self._platform, self._access.allow, None
+        is_served = serves is None
         with self._faults.contained("read an event"):
-            platform = self._platform
-            if self.attached and self._gates.tracks(event) and (origin := platform.origin(event)):
+            if serves is not None:  # Also of an event that is not tracked, as its handlers may ask.
+                origin = platform.origin(event)
+                is_served = origin is not None and serves(origin)
+            track = self._track
+            is_tracked = is_served and (
+                track is None or says_yes(track, event, "track", self._faults)
+            )
+            if is_tracked and (origin := origin or platform.origin(event)):
                 label = checks.text("label", platform.label(event), checks.MAX_LABEL)
-                kind = work.Turn if copy_of is None else Copy
-                read = kind(check_origin(origin), label, self._stoppable)
-                read.event_id = platform.event_id(event)
-                read.deliberate = platform.is_deliberate(event)
-                read.engaged = read.deliberate and platform.is_addressed(event)
+                work = Work(check_origin(origin), label, self._stoppable)
+                work.event_id, work.handled = platform.event_id(event), False
+                work.deliberate = platform.is_deliberate(event)
+                work.engaged = work.deliberate and platform.is_addressed(event)
+                if self._stoppable:
+                    work.arrival = next(self._context.registry.arrivals)
                 if earlier := copy_of or retry_of:
-                    return earlier._followed_by(read)
-                turn = read
-        return Turn(self._context, self._faults, turn)
+                    return earlier._followed_by(work, is_copy=copy_of is not None)
+                return Turn(self._context, self._faults, work)
+        return self._no_turn if is_served else Turn(self._context, self._faults, None, refused=True)
 
     def current_turn(self, event: Event | None = None) -> Turn:
         """Return the turn that the calling code runs in; with *event*, only if it is that one's."""
@@ -130,23 +159,39 @@ class Adapter(Generic[Event]):
         """Whether the turn or a job that the calling code runs in has been asked to stop."""
         with self.contained("look for a stop"):
             block = self._context.running_block()
-            while block is not None and not block.work.stop_asked:
+            while block is not None and not (
+                block.context is self._context and block.work.stop_asked
+            ):
                 block = block.outer
             return block is not None
         return False
 
     def outside_turns(self) -> AbstractContextManager[None]:
         """Keep the current turn from the tasks and timers that the block starts."""
-        return self._context.outside_work()
+        return outside_all_work()
+
+    def wrote(self, channel: str, *, reply_to: str | None = None) -> None:
+        """Note that the calling code has sent or edited a message; not that it types or defers.
+
+        *reply_to* is the account whose message it replies to. Call it from the sending task.
+        """
+        with self._faults.contained("note a sign of life"):
+            self._context.note_send(channel, False, reply_to)
 
     def sent(self, *, answers: bool) -> None:
-        """Note that the calling code has sent or edited a message; not that it types or defers.
+        """Do as `wrote` for a message that names no chat, like a draft.
 
         *answers* says that it went to the chat of the current turn, and is no mere draft.
         """
-        with self.contained("note a sign of life"):
-            if (current := self._context.work()) is not None:
-                self._context.registry.lives.sent(current, answers=answers)
+        with self._faults.contained("note a sign of life"):
+            self._context.note_send(None, answers, None)
+
+    def refused(self, error: BaseException | None) -> None:
+        """Note that the platform has refused what the calling code sent. A later send clears it."""
+        with self._faults.contained("note a refusal"):
+            if (turn := self._context.turn_at_work()) is not None:
+                turn.refused = "" if error is None else name_of(error)
+                turn.engaged = turn.handled = True
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
@@ -170,37 +215,76 @@ class Adapter(Generic[Event]):
     @property
     def verbs(self) -> dict[str, str | None]:
         """The words that may follow the command, each with the name of its argument, if any."""
-        return {verb.name: verb.argument for verb in verbs.VERBS if verb.name}
+        return {verb.name: verb.argument for verb in VERBS if verb.name}
 
     def may_overtake(self, args: str) -> bool:
         """Tell whether the command with these arguments may be answered ahead of a queue."""
-        return verbs.parse(args).verb.overtakes
+        return parse(args)[0].overtakes
 
     def command_in(self, data: object) -> str | None:
         """Return the arguments that a pressed button's data stands for; None for the host's own."""
-        return None if self.command is None else buttons.command_in(data)
+        return None if self.command is None else command_in(data)
+
+    def is_named(self, origin: Origin) -> bool:
+        """Tell whether the host has named its account, as an operator or in `people`."""
+        return origin.account in self._access.named
+
+    def arrival(self) -> Arrival:
+        """Return a mark for a command that has just arrived. A stop leaves later work alone."""
+        return self._arta._arrival()
 
     async def allows(self, event: Event) -> bool:
-        """Tell whether the host's `allow` lets the sender of *event* use the command."""
-        return await self._gates.allows(event)
-
-    async def answer(self, args: str, origin: Origin, *, private: bool) -> Reply:
-        """Carry out the command. *private* says whether only the asker will read the reply."""
-        platform, reader = self._platform, self._arta._readers.of(origin, self._bot)
-        asking = Asking(origin, private, platform.reply_limit, reader, platform.max_buttons())
-        return await command.answer(self._arta._parts, asking, args)
+        """Tell whether the host's `allow`, on the Arta and on `attach`, lets its sender ask."""
+        try:
+            verdict = self._verdict_on(event)
+            return bool(await verdict if inspect.isawaitable(verdict) else verdict)
+        except Exception as error:
+            return self._refuse(error)
 
     def allows_sync(self, event: Event) -> bool:
         """Do as `allows`, for a library without async. A plain `allow` runs in this thread."""
-        return self._gates.allows_sync(event)
+        try:
+            verdict = self._verdict_on(event)
+            return bool(result_of(verdict) if inspect.isawaitable(verdict) else verdict)
+        except Exception as error:
+            return self._refuse(error)
 
-    def answer_sync(self, args: str, origin: Origin, *, private: bool) -> Reply:
+    def _verdict_on(self, event: Event) -> object:
+        if self._access.allow and not self._access.serves(self._platform.origin(event)):
+            return False
+        return self._allow is None or self._allow(event)
+
+    def _refuse(self, error: Exception) -> bool:
+        self.log.warning("allow raised %s; the command is refused", type(error).__name__)
+        return False
+
+    def answer(
+        self, args: str, origin: Origin, *, private: bool, arrival: Arrival | None = None
+    ) -> Coroutine[Any, Any, Reply]:
+        """Carry out the command, once `allows` has said yes. Await the result.
+
+        *private* says whether only the asker will read the reply.
+        """
+        return self._arta._answer(
+            args,
+            origin,
+            private,
+            self._platform.reply_limit,
+            self._arta._asking(),
+            bot=self._bot,
+            allowed=self._allow is not None,
+            arrival=arrival or self.arrival(),
+        )
+
+    def answer_sync(
+        self, args: str, origin: Origin, *, private: bool, arrival: Arrival | None = None
+    ) -> Reply:
         """Do as `answer`, for a library without async, whether or not a loop runs here."""
-        return result_of(self.answer(args, origin, private=private))
+        return result_of(self.answer(args, origin, private=private, arrival=arrival))
 
     def say(self, key: str, origin: Origin) -> str:
         """Return one of ARTA's sentences in *origin*'s language, like "command.refused"."""
-        return self._arta._readers.of(origin, self._bot).say(key)
+        return self._arta._questions.reader(origin, self._bot).say(key)
 
     def translations(self, key: str) -> dict[str, str]:
         """Return one of ARTA's sentences in each language, by tag, for a platform's menu."""
@@ -216,7 +300,17 @@ class Adapter(Generic[Event]):
         """
         with self.contained("start to send notices"):
             if self.attached:
-                self._arta._parts.desk.serve(via, self._bot, self._faults)
+                self._arta._notifier.serve(via, self._bot, self._faults)
+
+    async def finish_notices(self) -> None:
+        """At the bot's shutdown: send what is due within 2 s, and no more until `send_notices`."""
+        with self.contained("finish sending notices"):
+            await asyncio.wrap_future(self._arta._notifier.finish(self._bot))
+
+    def finish_notices_sync(self) -> None:
+        """Do as `finish_notices`, for a library without async."""
+        with self.contained("finish sending notices"):
+            self._arta._notifier.finish(self._bot).result()
 
     # Departures and other changes of a chat
 

@@ -1,33 +1,33 @@
 """The host's callbacks for news of its work. A slow or raising one harms nothing."""
 
 import asyncio
-import atexit
 import inspect
 import logging
 import queue
-import threading
 import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
-from arta_core._asking.background import EXIT_WAIT, background_loop, call_on
-from arta_core._live.interrupts import running_loop
-from arta_core._live.news import AnyWork, News
+from arta_core import _runtime
 from arta_core._live.registry import Registry
+from arta_core._live.work import Work
 from arta_core._model.errors import name_of
 from arta_core._model.hooks import Attachment
-from arta_core._model.rows import JobRow, Row
+from arta_core._model.rows import JobRow
 from arta_core._model.snapshots import JobState, Session, job_state_of, session_of
+from arta_core._model.status import Phase
+from arta_core._runtime import Loop, call_on, own_loop, running_loop
 
 MAX_PENDING = 10_000  # Calls that wait for the plain callbacks, and for each async one.
+LOOK_EVERY = 0.2  # Seconds between looks for stalls, which are no event.
 MAX_AT_ONCE = 100  # Running calls of one async callback.
 
 Callback: TypeAlias = Callable[[JobState | Session], object]
-Loop: TypeAlias = asyncio.AbstractEventLoop
 
 log = logging.getLogger("arta_core")
 
@@ -40,9 +40,7 @@ class _Call:
 
     def loop(self) -> Loop:
         loops = (self.subscription.loop, self.works_loop)
-        return (
-            next((one for one in loops if one and not one.is_closed()), None) or background_loop()
-        )
+        return next((one for one in loops if one and not one.is_closed()), None) or own_loop()
 
 
 class _Backlog:
@@ -75,12 +73,15 @@ class _Subscription:
 
 
 class Subscribers:
-    def __init__(self, registry: Registry, news: News) -> None:
-        self._registry, self._news = registry, news
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
         self._subscriptions: list[_Subscription] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._plain: _Thread | None = None
-        registry.lock.after_fork.append(self._forget_thread)
+        self._is_looking = False
+        registry.news_listeners.append(self._note)
+        _runtime.after_fork(self._forget_threads)
+        _runtime.at_exit("callbacks", self._finish)
 
     def add(self, callback: Callback) -> Attachment:
         if not callable(callback):
@@ -88,7 +89,7 @@ class Subscribers:
         subscription = _Subscription(callback, running_loop())
         with self._registry.lock:
             self._subscriptions.append(subscription)
-            self._news.set_subscribers(self._note)
+            self._look_for_stalls()
         return Attachment(partial(self._remove, subscription))
 
     def _remove(self, subscription: _Subscription) -> None:
@@ -96,13 +97,30 @@ class Subscribers:
             if subscription.attached:
                 subscription.attached = False
                 self._subscriptions.remove(subscription)
-            if not self._subscriptions:
-                self._news.set_subscribers(None)
 
-    def _forget_thread(self) -> None:
-        self._plain = None
+    def _forget_threads(self) -> None:
+        self._plain, self._is_looking = None, False
 
-    def _note(self, work: AnyWork, row: Row) -> None:
+    def _finish(self) -> Future[None] | None:
+        return None if self._plain is None else self._plain.finish()
+
+    def _look_for_stalls(self) -> None:
+        if not self._is_looking:
+            self._is_looking = True
+            _runtime.spawn(_look_while(_runtime.weakly(self._look)))
+
+    def _look(self) -> bool:
+        with self._registry.lock:
+            self._is_looking = bool(self._subscriptions)
+        self._registry.tell_of_stalls()
+        return self._is_looking
+
+    def _note(self, work: Work) -> None:
+        is_stall = work.outcome is None and work.phase is Phase.RUNNING
+        if not (self._subscriptions and (work.job or is_stall or (work.outcome and work.failed))):
+            return
+        self._look_for_stalls()  # This may be a forked child.
+        row = self._registry.row(work, self._registry.now())
         offset = self._registry.clock.offset()
         snapshot = job_state_of(row, offset) if isinstance(row, JobRow) else session_of(row, offset)
         for subscription in self._subscriptions:
@@ -138,17 +156,20 @@ class Subscribers:
         task.add_done_callback(ended)
 
 
+async def _look_while(look: Callable[[], bool | None]) -> None:
+    while look():  # noqa: ASYNC110
+        await asyncio.sleep(LOOK_EVERY)
+
+
 class _Thread:
     """Makes the plain calls in order, for as long as its owner exists."""
 
     def __init__(self, owner: Subscribers) -> None:
         self._backlog = _Backlog()
         self._wakes: queue.SimpleQueue[bool] = queue.SimpleQueue()  # Safe in a finalizer.
-        self._thread = threading.Thread(target=self._run, name="arta-subscribers", daemon=True)
-        with suppress(RuntimeError):  # The interpreter is shutting down.
-            self._thread.start()
+        self._ended = Future[None]()
+        _runtime.start_thread("arta-subscribers", self._run)
         weakref.finalize(owner, self._wakes.put, False).atexit = False
-        atexit.register(self._finish)
 
     def add(self, call: _Call) -> None:
         self._backlog.add(call)
@@ -161,12 +182,12 @@ class _Thread:
             goes_on = self._wakes.get()
             while call := self._backlog.take():
                 _call_plain(call)
-        atexit.unregister(self._finish)
+        with suppress(InvalidStateError):  # The exit has given up on it.
+            self._ended.set_result(None)
 
-    def _finish(self) -> None:
-        if self._thread.is_alive():
-            self._wakes.put(False)
-            self._thread.join(EXIT_WAIT)
+    def finish(self) -> Future[None]:
+        self._wakes.put(False)
+        return self._ended
 
 
 def _is_async(callback: Callback) -> bool:

@@ -5,20 +5,9 @@ import weakref
 from contextlib import suppress
 from typing import Any
 
-from arta_core._live.work import JobRecord, Work, discard, with_item
+from arta_core._live.work import Work
 from arta_core._model.errors import Stopped
-
-
-def running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
-
-
-def current_task() -> "asyncio.Task[Any] | None":
-    loop = running_loop()
-    return None if loop is None else asyncio.current_task(loop)
+from arta_core._runtime import current_task
 
 
 class Interrupt:
@@ -29,7 +18,7 @@ class Interrupt:
         self.task = weakref.ref(task)
         self._on_entering = self._on_firing = task.cancelling()
         self._armed, self._fired = True, False
-        work.interruptible = with_item(work.interruptible, self)
+        work.interrupts = (*work.interrupts, self)
         if work.stop_asked:
             self.interrupt()
 
@@ -41,7 +30,7 @@ class Interrupt:
 
     def disarm(self) -> bool:
         """End the block. Return whether it has a cancellation to take back."""
-        discard(self._work.interruptible, self)
+        self._work.interrupts = tuple(one for one in self._work.interrupts if one is not self)
         fired, self._armed, self._fired = self._fired, False, False
         return fired
 
@@ -59,10 +48,12 @@ class Interrupt:
 
     def _fire(self) -> None:
         work, task = self._work, self.task()
-        if not self._armed or self._fired or task is None or not work.can_stop():
+        if not self._armed or self._fired or task is None:
             return
-        turn = work.around if isinstance(work, JobRecord) else None
-        if turn is not None and turn.stop_asked and turn.can_stop() and _in_task(turn, task):
+        if not all(job.stoppable for job in list(work.jobs)):
+            return  # That job's end asks again.
+        turn = work.around
+        if turn is not None and turn.stop_asked and turn.can_stop() and in_task(turn, task):
             return  # The turn's own interruption passes through this job.
         self._fired, self._on_firing = True, task.cancelling()
         task.cancel(self._reason())
@@ -73,7 +64,7 @@ class Interrupt:
 
 def left_open_in(turn: Work) -> list[Interrupt]:
     """Return the interrupts of the turn's jobs in the task that is running."""
-    return [one for job in list(turn.jobs) for one in _in_task(job, current_task())]
+    return [one for job in list(turn.jobs) for one in in_task(job, current_task())]
 
 
 def finish(interrupts: list[Interrupt], error: BaseException | None) -> Stopped | None:
@@ -88,6 +79,5 @@ def finish(interrupts: list[Interrupt], error: BaseException | None) -> Stopped 
     return Stopped() if fired[0].is_the_only_cause(error, task.cancelling()) else None
 
 
-def _in_task(work: Work, task: object) -> list[Interrupt]:
-    blocks = list(work.interruptible)
-    return [one for one in blocks if isinstance(one, Interrupt) and one.task() is task]
+def in_task(work: Work, task: object) -> list[Interrupt]:
+    return [one for one in work.interrupts if isinstance(one, Interrupt) and one.task() is task]

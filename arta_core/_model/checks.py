@@ -2,6 +2,8 @@
 
 import math
 import numbers
+import re
+import reprlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,6 +21,7 @@ MAX_LABEL = 200
 
 MAX_LANGUAGE = 35  # What a language tag needs at most.
 _LAST_DATE = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+_LISTED = re.compile(r"[^\s:]+:\S(.*\S)?")
 _NUMBERS = (int, float, Decimal, numbers.Real)
 _WHOLE_NUMBERS = (int, numbers.Integral)
 
@@ -46,7 +49,15 @@ def account(name: str, value: object) -> str:
 def accounts(name: str, values: object) -> frozenset[str]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f'{name}: expected a list of accounts like ["telegram:10"]')
-    return frozenset(account(name, value) for value in values)
+    return frozenset(_listed_account(name, value) for value in values)
+
+
+def _listed_account(name: str, value: object) -> str:
+    """A list is the host's own setting, so its error quotes the entry that is wrong."""
+    if isinstance(value, str) and _LISTED.fullmatch(value) and len(value) <= MAX_ID:
+        return value
+    kind = ValueError if isinstance(value, str) else TypeError
+    raise kind(f'{name}: expected an account like "telegram:10", not {reprlib.repr(value)}')
 
 
 def flag(name: str, value: object) -> bool:

@@ -31,8 +31,9 @@ class Stopped(ArtaError):
 class Undeliverable(Exception):
     """What `Platform.send_notice` raises for a message that the platform did not take.
 
-    With *retry_after*, in seconds, it is tried again then. With *closed*, the chat takes no more
-    messages, and every notice for it is dropped. With neither, only this one is.
+    With *retry_after*, in seconds, it surely did not arrive, and is tried again after that long.
+    With *closed*, the chat takes no more messages, and every notice for it is dropped. With neither
+    it may have arrived, so it is sent once more, and says that it may be a repeat.
     """
 
     def __init__(self, *, retry_after: float | None = None, closed: bool = False) -> None:
@@ -63,6 +64,8 @@ def ending_of(error: BaseException, control_flow: tuple[type[BaseException], ...
 
 def name_of(error: BaseException) -> str:
     """Return all that is kept of an exception. Its message could quote a chat or a token."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
     return type(error).__name__[:MAX_NAME]
 
 

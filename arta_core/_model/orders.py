@@ -94,14 +94,9 @@ class Start(Order):
         return row.phase is Phase.QUEUED or row.handle != self.handle
 
     def reaches(self, row: Row) -> bool:
-        return self.matches(row) and (row.phase is Phase.QUEUED or row.last <= self.at)
-
-
-@dataclass(frozen=True)
-class Look(Order):
-    """The shared value called *name* has changed, and whoever it concerns should read it."""
-
-    name: str
+        if row.phase is Phase.QUEUED:  # Only a retry, which has `since`, can be newer than this.
+            return self.matches(row) and (row.since is None or row.since <= self.at)
+        return self.matches(row) and row.last <= self.at
 
 
 @dataclass(frozen=True)
@@ -122,7 +117,7 @@ class Withdrawn(Order):
 class Link(Order):
     """This account has been linked, so no earlier Unlink of it holds."""
 
-    account: str
+    account: str  # A digest, as this outlasts a `forget` by the account that it was linked to.
 
 
 @dataclass(frozen=True)
@@ -132,6 +127,11 @@ class Unlink(Order):
     account: str
 
 
+@dataclass(frozen=True)
+class Reset(Order):
+    """The store may have come back empty, or from an old copy. It is never passed on."""
+
+
 AnyOrder: TypeAlias = (
-    Leave | Drop | Forget | Move | Stop | Start | Look | Requested | Withdrawn | Link | Unlink
+    Leave | Drop | Forget | Move | Stop | Start | Requested | Withdrawn | Link | Unlink
 )

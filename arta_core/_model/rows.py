@@ -3,9 +3,8 @@
 Their times are readings of this process's clock; the store translates at its edge.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from arta_core._model import status as statuses
@@ -131,7 +130,7 @@ class JobRow(NamedTuple):
     stalls: float | None
     expires: float | None
     held: bool
-    since: float | None = None  # When it began to wait.
+    since: float | None = None  # When it began to wait, or was sent back to its queue.
     inferred: bool = False
     stopped: bool = False  # It was cancelled by a stop.
     note: str | None = None
@@ -148,6 +147,22 @@ class JobRow(NamedTuple):
 
 
 Row: TypeAlias = SessionRow | JobRow
+
+
+class SessionKey(NamedTuple):
+    agent: str
+    id: str
+
+
+class JobKey(NamedTuple):
+    id: str
+
+
+RowKey: TypeAlias = SessionKey | JobKey
+
+
+def key_of(row: Row) -> RowKey:
+    return JobKey(row.id) if isinstance(row, JobRow) else SessionKey(row.agent, row.id)
 
 
 def work_in(rows: Iterable[Row]) -> list[Row]:
@@ -168,9 +183,9 @@ def said_once(work: Sequence[Row]) -> list[Row]:
 
 
 def needs_its_process(row: Row) -> bool:
-    """Tell whether *row* is interrupted if its process dies. A queued job is in a host's queue."""
+    """Tell whether *row* is interrupted if its process dies. Most queued jobs are not."""
     if isinstance(row, JobRow):
-        return statuses.is_live(row.phase)
+        return statuses.is_live(row.phase) or (row.held and row.phase is Phase.QUEUED)
     return statuses.is_unfinished(row.phase)
 
 
@@ -200,10 +215,16 @@ def merged(rows: Iterable[Row]) -> list[Row]:
     return sorted(best.values(), key=statuses.rank, reverse=True)
 
 
-def _precedence(row: Row) -> tuple[bool, bool, float]:
-    # A session's queued turn is its latest news. A job's queueing is its earliest.
-    is_news = (row.phase is Phase.QUEUED) == isinstance(row, SessionRow)
-    return statuses.is_live(row.phase), is_news, row.last
+def _precedence(row: Row) -> tuple[float, ...]:
+    is_live, is_queued = statuses.is_live(row.phase), row.phase is Phase.QUEUED
+    if isinstance(row, SessionRow):
+        return is_live, is_queued, row.last
+    # A job's first queueing is its earliest news. After that the latest try stands for it, so that
+    # a dead worker's row hides no later one.
+    if is_queued:
+        return row.since is not None, row.since or row.last, False
+    is_unended = is_live or row.status == statuses.INTERRUPTED
+    return True, row.started if is_unended else row.last, is_live
 
 
 def _combined(newer: SessionRow, older: SessionRow) -> SessionRow:
@@ -251,5 +272,4 @@ class Page(NamedTuple):
     rows: list[Row]
     more: int
     here: list[Row]  # The asking session, from each process that has it.
-    # By other living process with unfinished work among the rows: the seconds left of its lease.
-    leases: Mapping[str, float] = MappingProxyType({})
+    complete: bool = True  # False while the store may lack rows that it has lost.

@@ -60,6 +60,8 @@ class LinkCodes:
             seen = await self._backend.get([_name(typed), f"guesses:{account}"])
             step, values = await self._entering(account, human, typed, seen)
             if await self._backend.swap(seen, values):
+                if step.result == "linked":
+                    self._people.note_link(account, step.other)
                 return step
 
     def void_typed(self, text: str) -> None:

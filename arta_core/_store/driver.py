@@ -22,14 +22,18 @@ back as they were. Whatever a driver cannot read, it skips.
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.orders import AnyOrder
 from arta_core._model.rows import Contact, JobRow, Row
+from arta_core._model.rows import JobKey as JobKey
+from arta_core._model.rows import RowKey as RowKey
+from arta_core._model.rows import SessionKey as SessionKey
+from arta_core._model.rows import key_of as key_of
 from arta_core._model.status import Phase, is_unfinished
-from arta_core._store import backend
 from arta_core._store.backend import Value
+from arta_core._store.backend import cap_of as cap_of
 
 TIMEOUT = 1.0  # Seconds that a driver waits for its store at a stretch; less than a question waits.
 MAX_ORDERS = 10_000  # Kept for other processes to follow, and queued while the store is away.
@@ -180,22 +184,6 @@ class Announce(Call[None]):
 # Rows
 
 
-class SessionKey(NamedTuple):
-    agent: str
-    id: str
-
-
-class JobKey(NamedTuple):
-    id: str
-
-
-RowKey: TypeAlias = SessionKey | JobKey
-
-
-def key_of(row: Row) -> RowKey:
-    return JobKey(row.id) if isinstance(row, JobRow) else SessionKey(row.agent, row.id)
-
-
 def is_slight(row: Row) -> bool:
     """Tell whether *row* says too little to take the place of a dead process's failure or wait."""
     if isinstance(row, JobRow):
@@ -333,10 +321,6 @@ class Swap(Call[Literal["done", "changed", "full"]]):
 
     seen: Mapping[str, str | None]
     new: Mapping[str, Value | None]
-
-
-def cap_of(group: str | None) -> int:
-    return backend.MAX_EXPIRING_VALUES if group is None else backend.MAX_IN_GROUP
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,12 +4,13 @@ The coroutines here are tasks, in the sense of `rounds`, and run on the store's 
 """
 
 import logging
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, Protocol, TypeVar, cast
 
 from arta_core._live.registry import Registry
-from arta_core._model.rows import Page, Row, Scope, as_of, needs_its_process
-from arta_core._store.chores import Chore
+from arta_core._model.requests import Request
+from arta_core._model.rows import Page, Row, Scope, as_of
+from arta_core._runtime import steady
 from arta_core._store.driver import (
     Call,
     Client,
@@ -21,11 +22,10 @@ from arta_core._store.driver import (
     StoreTrouble,
     Tidy,
 )
-from arta_core._store.job_keys import JobKeys
-from arta_core._store.lease import Lease
-from arta_core._store.order_queue import OrderQueue
+from arta_core._store.lease import JobKeys, Lease
+from arta_core._store.orders import OrderQueue
 from arta_core._store.rounds import next_round, together
-from arta_core._store.writer import Writer
+from arta_core._store.writer import Writer, requests_of
 
 ROWS_AN_ACCOUNT = 1000  # Read for one question. A process keeps about a third of that.
 MAX_SHARED_JOBS = 200  # Of one chat, for one question. An answer shows at most half as many rows.
@@ -34,15 +34,25 @@ _ROUNDS_FOR_ORDERS = 4  # A question waits for this process's orders, but not fo
 T = TypeVar("T")
 
 
+class Chore(Protocol):
+    """Upkeep that nobody asks for. Its calls go ahead of all others in a round."""
+
+    @property
+    def due(self) -> float:
+        """When it should next run, by `steady`."""
+
+    async def run(self) -> None: ...
+
+
 class Replica:
     def __init__(
         self, registry: Registry, client: Client, log: logging.Logger, wake: Callable[[], None]
     ) -> None:
         self._registry, self._log = registry, log
         self.job_keys = JobKeys()
-        self.writer = Writer(registry, client, wake)
+        self.writer = Writer(registry, client, log, wake)
         self.lease = Lease(registry, client.lease, self.job_keys, self.writer)
-        self.orders = OrderQueue(registry.now, self.lease, self.writer.keep)
+        self.orders = OrderQueue(registry, self.lease, self.writer)
         self.trouble: StoreTrouble | None = None
         self._failed: list[Chore] = []
 
@@ -52,7 +62,7 @@ class Replica:
         """Return the chores that may run, in order, and when each is due."""
         chores: list[Chore]
         if self.lease.is_current:
-            chores = [self.writer, self.job_keys, self.orders, self.writer.queue_cap]
+            chores = [self.writer, self.job_keys, self.orders]
         else:  # A write could bring back a row that another process has removed.
             chores = [] if self.trouble else [self.job_keys]
         dues = {chore: 0 if chore in self._failed else chore.due for chore in chores}
@@ -83,13 +93,30 @@ class Replica:
         await self._recover()
         return await call
 
+    async def look_up(self, read: Callable[[], Awaitable[T]]) -> T:
+        """Return what *read* finds, once this process knows of any data that the store has lost."""
+        while True:
+            await self._be_current()
+            found = await read()
+            if self.lease.is_current:
+                return found
+
+    async def requests_of(self, accounts: list[str]) -> list[Request]:
+        return await self.look_up(lambda: requests_of(accounts))
+
     async def claim(self, key: str, holder: str) -> bool:
         await self._recover()
         return await self.job_keys.claim(key, holder)
 
     async def read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
         """For a scope that names accounts, return other processes' rows; else a page of all."""
-        await self._be_current()
+        return await self.look_up(lambda: self._read(scope, here, offset, limit))
+
+    async def rows(self, read: Read) -> Page:
+        found = await self.look_up(lambda: read)
+        return self._page(self._as_of_now(found.listed + found.named), 0, [])
+
+    async def _read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
         keys = [] if here is None else [SessionKey(self._registry.agent, here)]
         if scope.accounts is None:
             listing = Listing("all") if scope.channel is None else Listing("channel", scope.channel)
@@ -102,17 +129,10 @@ class Replica:
             found = await _with_shared_jobs(read, scope)
             more = 0 if scope.channel else found.more
         rows = [row for row in self._as_of_now(found.listed) if scope.admits(row)]
-        leases = {
-            one.process: one.lease_left
-            for one in found.listed
-            if one.lease_left is not None and needs_its_process(one.row)
-        }
-        return Page(rows, more, self._as_of_now(found.named), leases)
+        return self._page(rows, more, self._as_of_now(found.named))
 
-    async def rows(self, read: Read) -> list[Row]:
-        await self._be_current()
-        found = await read
-        return self._as_of_now(found.listed + found.named)
+    def _page(self, rows: list[Row], more: int, here: list[Row]) -> Page:
+        return Page(rows, more, here, complete=steady() >= self.lease.whole_from)
 
     async def settle(self) -> None:
         """Send the releases and the urgent orders so far, and the changes that came with them."""
@@ -131,8 +151,6 @@ class Replica:
         while self.orders:
             await next_round()
         await self._write_all()
-        while self.writer.queue_cap.is_busy:
-            await next_round()
 
     async def _recover(self) -> None:
         while self.trouble is not None:

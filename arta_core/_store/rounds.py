@@ -1,18 +1,20 @@
-"""Lets many tasks share each round trip to the store.
+"""Lets many tasks share each round trip to the store, and lets a loop wait for one.
 
 A task is a coroutine that awaits only driver calls, `together` and `next_round`. It needs no
 event loop: a round collects what the tasks are waiting for, and sends each its replies.
 """
 
 import asyncio
+import time
 import types
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Generator, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from arta_core._model.errors import StoreUnavailable
+from arta_core._store.backend import current_deadline
 from arta_core._store.driver import Call
 
 MAX_TASKS_A_ROUND = 256  # More would gain little, and keep the lease waiting longer.
@@ -56,7 +58,8 @@ class Task(Generic[T]):
             self._step(self._coroutine.throw, StoreUnavailable(str(error)))
 
     def has_succeeded(self) -> bool:
-        return self.outcome.done() and self.outcome.exception() is None
+        outcome = self.outcome
+        return outcome.done() and not outcome.cancelled() and outcome.exception() is None
 
     def _step(self, step: Callable[[Any], Any], argument: object) -> None:
         with suppress(InvalidStateError):  # It was abandoned just now.
@@ -118,3 +121,52 @@ class Rounds:
 
     def _file(self, task: Task[Any]) -> None:
         (self._finished if task.outcome.done() else self._waiting).append(task)
+
+
+_LATE = 0.02  # Seconds. A timer that is later than this shows that the host blocked its loop.
+_SECOND_CHANCE = 0.2
+
+
+async def outcome_of(task: Task[T], submit: Callable[[Task[T]], None]) -> T:
+    """Submit *task* and wait for it, until the deadline of the enclosing `within`.
+
+    Only the store's time counts: a reply that lies waiting for a busy loop costs nothing.
+    """
+    loop, deadline = asyncio.get_running_loop(), current_deadline()
+    waiter = task.waiter = loop.create_future()
+    timer: asyncio.TimerHandle
+
+    def expire(may_extend: bool) -> None:
+        nonlocal timer
+        if task.outcome.done() or waiter.done():
+            return
+        if may_extend and loop.time() - timer.when() > _LATE:  # Our thread may have been held too.
+            timer = loop.call_later(_SECOND_CHANCE, expire, False)
+        else:
+            waiter.set_exception(StoreUnavailable("the shared store did not answer in time"))
+
+    timer = loop.call_later(deadline.at - time.monotonic(), expire, True)
+    submit(task)
+    try:
+        finished = await waiter
+    finally:
+        timer.cancel()
+    deadline.at += time.monotonic() - finished
+    return task.outcome.result()
+
+
+def tell_waiters(finished: Iterable[Task[Any]]) -> None:
+    """Wake each loop once: every wake is a system call, after which this thread must queue."""
+    by_loop = defaultdict(list)
+    for task in finished:
+        if task.waiter is not None:
+            by_loop[task.waiter.get_loop()].append(task.waiter)
+    for loop, waiters in by_loop.items():
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(_tell, waiters, time.monotonic())
+
+
+def _tell(waiters: list["asyncio.Future[float]"], finished: float) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(finished)

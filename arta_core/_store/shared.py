@@ -1,36 +1,41 @@
 """The backend of every shared store. It carries the core's calls over to the store's thread."""
 
+import asyncio
 import logging
+import math
+import time
+import uuid
 import weakref
 from abc import abstractmethod
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from arta_core import _runtime
 from arta_core._live.registry import Registry
+from arta_core._live.work import Work
 from arta_core._model import checks
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.orders import AnyOrder
-from arta_core._model.rows import JobRow, Page, Row, Scope, merged
-from arta_core._model.status import Phase, is_live
+from arta_core._model.requests import Request
+from arta_core._model.rows import JobRow, Page, Row, RowKey, Scope, key_of, merged, work_in
+from arta_core._model.status import INTERRUPTED, Phase, is_live
+from arta_core._runtime import EXIT_WAIT
 from arta_core._store import backend
-from arta_core._store.admission import Admission
-from arta_core._store.backend import Backend, Store, Value, within
+from arta_core._store.backend import Backend, Store, Value, current_deadline, within
 from arta_core._store.driver import (
     Client,
     Driver,
     Get,
     GetGroup,
     JobKey,
-    LeaseLeft,
     Listing,
     Read,
     Swap,
-    other_listings,
 )
-from arta_core._store.lifetime import FLUSH_WAIT, Lifetime
-from arta_core._store.replica import Replica
-from arta_core._store.rounds import Task
-from arta_core._store.waiting import outcome_of
+from arta_core._store.lease import RETRY_EVERY
+from arta_core._store.rounds import Task, outcome_of
+from arta_core._store.worker import Worker
 
 _KEYS_A_HANDLE = 8  # Handles are short, so a dead process's work could have the same one.
 
@@ -50,67 +55,81 @@ class SharedStore(Store):
         """Return a new driver, which has opened nothing yet."""
 
     def _open(self, registry: Registry) -> Backend:
-        namespace = self._namespace or registry.agent
-        lifetime = Lifetime(registry, namespace, self._lease, self._driver, self._log)
-        return SharedBackend(registry, namespace, lifetime, self._log)
+        return SharedBackend(registry, self)
 
 
 class SharedBackend(Backend):
     shared = True
 
-    def __init__(
-        self, registry: Registry, namespace: str, lifetime: Lifetime, log: logging.Logger
-    ) -> None:
-        self.registry, self.namespace = registry, namespace
-        self._lifetime, self._log = lifetime, log
-        self._admission = Admission(log)
-        registry.lock.after_fork.append(self._admission.clear)
-        weakref.finalize(self, lifetime.abandon).atexit = False
+    def __init__(self, registry: Registry, store: SharedStore) -> None:
+        self.registry, self._store, self._log = registry, store, store._log
+        self.namespace = store._namespace or registry.agent
+        self._begin()
+        _runtime.after_fork(self._begin)
+
+    def _begin(self) -> None:
+        """Give this process a worker of its own."""
+        client = Client(self.namespace or "", uuid.uuid4().hex, self._store._lease)
+        self._worker = Worker(self.registry, client, self._store._driver(client), self._log)
+        self._replica, self._admission = self._worker.replica, Admission(self._log)
+        weakref.finalize(self, self._worker.abandon).atexit = False
 
     @property
-    def _replica(self) -> Replica:
-        return self._lifetime.worker.replica
+    def resets(self) -> int:  # type: ignore[override]
+        return self._replica.lease.resets
 
-    def now(self) -> float:
-        return self.registry.now() + self._replica.lease.offset
+    def offset(self) -> float:
+        return self._replica.lease.offset
 
     async def read(self, scope: Scope, here: str | None, offset: int, limit: int) -> Page:
         queued = self._queued_in(scope)
-        stored = await self._ask(lambda: self._replica.read(scope, here, offset, limit))
+        stored = await self._page(lambda: self._replica.read(scope, here, offset, limit))
         if scope.accounts is None:
             return stored
         own = self.registry.select(scope, here, offset, limit)
         rows = own.rows + stored.rows
         ids = {row.id for row in rows}
         rows += [row for row in queued if row.id not in ids]
-        return Page(rows, stored.more, own.here + stored.here, stored.leases)
+        return Page(rows, stored.more, own.here + stored.here, stored.complete)
 
     def _queued_in(self, scope: Scope) -> list[Row]:
         """A job that a worker takes just after the store's reply is in neither that nor here."""
-        if scope.accounts is None or not self.registry.jobs.queued:
+        if scope.accounts is None or not self.registry.tables.queued.jobs:
             return []
         return list(filter(_is_queued_job, self.registry.select(scope, None, 0, 0).rows))
 
+    async def rows(self, keys: Sequence[RowKey]) -> Page:
+        before = self.registry.rows(keys)
+        # No other process can know better of a job that runs here.
+        runs_here = {key_of(r) for r in before if isinstance(r, JobRow) and is_live(r.phase)}
+        if not (others := [key for key in keys if key not in runs_here]):
+            return Page(before, 0, [])
+        stored = await self._page(lambda: self._replica.rows(Read(keys=others, others_only=True)))
+        rows = self.registry.rows(keys) + stored.rows  # They may have changed.
+        ids = {row.id for row in rows}
+        rows += [row for row in before if _is_queued_job(row) and row.id not in ids]
+        return stored._replace(rows=merged(rows))
+
     async def find(self, *, job_id: str | None = None, handle: str | None = None) -> Row | None:
-        own = self.registry.find(job_id=job_id, handle=handle)
-        if own is not None and is_live(own.phase):  # No other process can know better.
+        if job_id is not None:
+            return next(iter((await self.rows([JobKey(job_id)])).rows), None)
+        own = self.registry.row_by_handle(handle)
+        if own is not None and not _is_queued_job(own):
             return own
-        by_handle = Listing("handle", handle or "")
-        if job_id:
-            read = Read(keys=[JobKey(job_id)], others_only=True)
-        else:
-            read = Read([by_handle], limit=_KEYS_A_HANDLE, others_only=True)
-        stored = await self._ask(lambda: self._replica.rows(read))
-        queued = own if _is_queued_job(own) else None  # As in `_queued_in`.
-        own = self.registry.find(job_id=job_id, handle=handle) or queued  # It may have changed.
-        rows = merged([*stored, own] if own else stored)
-        return next((row for row in rows if job_id or by_handle in other_listings(row)), None)
+        read = Read([Listing("handle", handle or "")], limit=_KEYS_A_HANDLE, others_only=True)
+        stored = await self._page(lambda: self._replica.rows(read))
+        rows = merged([*stored.rows, own] if own else stored.rows)
+        return next((row for row in work_in(rows) if row.handle == handle), None)
 
     async def group(self, group: str) -> dict[str, str]:
-        return await self._ask(lambda: self._replica.call(GetGroup(group)))
+        return await self._ask(lambda: self._replica.look_up(lambda: GetGroup(group)))
 
-    async def lease_left(self, process: str) -> float | None:
-        return await self._ask(lambda: self._replica.call(LeaseLeft(process)))
+    async def requests_of(self, accounts: Iterable[str]) -> list[Request]:
+        listed = list(accounts)
+        return await self._ask(lambda: self._replica.requests_of(listed))
+
+    def store_request(self, job: Work) -> None:
+        self.registry.tables.touch(job)
 
     def health(self) -> dict[str, object] | None:
         return {"up": self._replica.trouble is None, "backlog": self._replica.backlog()}
@@ -121,7 +140,8 @@ class SharedBackend(Backend):
 
     async def get(self, names: Iterable[str]) -> dict[str, str | None]:
         get = Get(list(names))
-        return dict(zip(get.names, await self._ask(lambda: self._replica.call(get)), strict=True))
+        texts = await self._ask(lambda: self._replica.look_up(lambda: get))
+        return dict(zip(get.names, texts, strict=True))
 
     async def swap(self, seen: Mapping[str, str | None], new: Mapping[str, Value | None]) -> bool:
         swap = Swap(dict(seen), dict(new))
@@ -149,23 +169,44 @@ class SharedBackend(Backend):
         await self._ask(self._replica.settle)
 
     def start(self) -> None:
-        self._lifetime.worker.wake()
+        self._worker.wake()
 
     async def flush(self) -> None:
-        async with within(FLUSH_WAIT):
+        async with within(EXIT_WAIT):
             await self._ask(self._replica.flush)
 
+    def flush_sync(self, timeout: float) -> bool:
+        if self._replica.trouble is not None:
+            return False
+        task = Task(self._replica.flush)
+        self._worker.wake(task)
+        try:
+            task.outcome.result(timeout)
+        except (StoreUnavailable, TimeoutError):
+            task.outcome.cancel()
+        return task.has_succeeded()
+
     async def close(self) -> None:
-        worker = self._lifetime.worker
+        worker = self._worker
         if worker.is_running:
             try:
-                async with within(FLUSH_WAIT):
+                async with within(EXIT_WAIT):
                     await outcome_of(Task(worker.rest), worker.wake)
             except StoreUnavailable:
-                self._lifetime.report_unsent()
+                worker.report_unsent()
+
+    async def _page(self, read: Callable[[], Coroutine[Any, Any, Page]]) -> Page:
+        """A new process cannot know that an outage has just ended, and leases will return."""
+        page = await self._ask(read)
+        wait = self._replica.lease.began + 2 * RETRY_EVERY - _runtime.steady()
+        if wait > 0 and any(row.status == INTERRUPTED for row in page.rows + page.here):
+            await asyncio.sleep(wait)
+            current_deadline().at += wait
+            return await self._ask(read)
+        return page
 
     async def _ask(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        worker, trouble = self._lifetime.worker, self._replica.trouble
+        worker, trouble = self._worker, self._replica.trouble
         # While the store hangs, each call would hold its caller for a whole timeout.
         if trouble is not None and trouble.slow and worker.is_running:
             raise StoreUnavailable(str(trouble))
@@ -184,3 +225,54 @@ class SharedBackend(Backend):
 
 def _is_queued_job(row: Row | None) -> bool:
     return isinstance(row, JobRow) and row.phase is Phase.QUEUED
+
+
+MAX_WAITING = 1000  # About what one idle core answers in the time that a question waits.
+MAX_WAITING_PER_ACCOUNT = 250  # So that one person cannot take the places of all the others.
+_SLOW = 0.5  # Seconds. Once calls take this long, half as many may wait, or most would time out.
+_WARN_EVERY = 60
+
+
+class Admission:
+    """Under overload, refuses some callers at once, so that the rest are served in time."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
+        self._waiting: set[object] = set()
+        self._by_account: dict[str, set[object]] = {}
+        self._is_slow = False  # Then it stays so until nothing waits.
+        self._warned = -math.inf
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        """Hold a place for one call, or raise. A question that has begun is never turned away."""
+        deadline = current_deadline()
+        most = MAX_WAITING // 2 if self._is_slow else MAX_WAITING
+        own = self._by_account.get(deadline.account or "", set())
+        is_full = len(self._waiting) >= most or len(own) >= MAX_WAITING_PER_ACCOUNT
+        if is_full and not deadline.admitted:
+            self._warn()
+            raise StoreUnavailable("the shared store is overloaded")
+        deadline.admitted, place, began = True, object(), time.monotonic()
+        self._waiting.add(place)
+        if deadline.account is not None:
+            own.add(place)
+            self._by_account[deadline.account] = own
+        try:
+            yield
+        finally:
+            self._waiting.discard(place)
+            own.discard(place)
+            if not own:
+                self._by_account.pop(deadline.account or "", None)
+            self._is_slow = bool(self._waiting) and (
+                self._is_slow or time.monotonic() - began > _SLOW
+            )
+
+    def _warn(self) -> None:
+        if time.monotonic() - self._warned >= _WARN_EVERY:
+            self._warned = time.monotonic()
+            self._log.warning(
+                "the shared store is overloaded: some answers are incomplete, "
+                "and some jobs with a key are refused"
+            )

@@ -1,19 +1,20 @@
-"""The store's own thread. It keeps the lease however long the host blocks its event loop."""
+"""The store's threads. They keep the lease however long the host blocks its event loop."""
 
 import logging
 import queue
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import closing, suppress
 from typing import Any
 
+from arta_core import _runtime
 from arta_core._live.registry import Registry
-from arta_core._store.chores import Chore, steady
-from arta_core._store.driver import Client, Driver, StoreTrouble
-from arta_core._store.replica import Replica
-from arta_core._store.rounds import Rounds, Task
-from arta_core._store.waiting import tell_waiters
-from arta_core._store.watcher import Watcher
+from arta_core._runtime import steady
+from arta_core._store.driver import Client, Driver, Listener, StoreTrouble
+from arta_core._store.lease import RETRY_EVERY, Lease
+from arta_core._store.replica import Chore, Replica
+from arta_core._store.rounds import Rounds, Task, tell_waiters
 
 
 class Worker:
@@ -25,9 +26,8 @@ class Worker:
         client: Client,
         driver: Driver,
         log: logging.Logger,
-        on_start: Callable[[], None],
     ) -> None:
-        self._registry, self._driver, self._on_start = registry, driver, on_start
+        self._registry, self._driver, self._log = registry, driver, log
         self.replica = Replica(registry, client, log, self.wake)
         self._rounds = Rounds(lambda calls: driver.run(calls, self.replica.lease.offset))
         self._chores: dict[Chore, Task[None]] = {}  # Those that have begun.
@@ -35,6 +35,9 @@ class Worker:
         self._started = threading.Lock()  # Held for as long as there is a thread.
         self._watcher: Watcher | None = None
         self._may_end = self._is_abandoned = self._is_exiting = False
+        self._reported = 0
+        _runtime.at_exit("stores", self._flush_at_exit)
+        _runtime.after_fork(self._stay_with_parent)
 
     @property
     def is_running(self) -> bool:
@@ -44,9 +47,7 @@ class Worker:
         """Have the thread look at its chores, and at *task*. It starts if need be."""
         self._inbox.put(task)
         if self._started.acquire(blocking=False):
-            self._on_start()
-            with suppress(RuntimeError):  # The interpreter is shutting down.
-                threading.Thread(target=self._run, name="arta-store", daemon=True).start()
+            _runtime.start_thread("arta-store", self._run)
 
     def abandon(self) -> None:
         """End once no work runs, as nobody is left to use the store."""
@@ -66,12 +67,34 @@ class Worker:
         self._is_exiting = True
         await self.rest()
 
+    def report_unsent(self) -> None:
+        """Say what a last flush has left behind, unless that has been said."""
+        count = self.replica.backlog()
+        if count > self._reported:
+            self._log.warning(
+                "the shared store has not taken %d %s, which will be lost if this process ends now",
+                count,
+                "change" if count == 1 else "changes",
+            )
+        self._reported = count
+
+    def _flush_at_exit(self) -> Future[None] | None:
+        if not self.is_running or self._is_exiting:
+            return None
+        task = Task(self.exit)
+        task.outcome.add_done_callback(lambda _: self.report_unsent())
+        self.wake(task)
+        return task.outcome
+
+    def _stay_with_parent(self) -> None:
+        self._is_exiting = True
+        _runtime.keep_inherited(self)
+
     def _needs_lease(self) -> bool:
         if self._is_exiting:
             return False
-        if self._is_abandoned:
-            return bool(self._registry.sessions.turns or self._registry.jobs.running)
-        return self._registry.needs_lease() or bool(self.replica.job_keys.granted())
+        holds = self._registry.tables.registered or self.replica.job_keys.granted()
+        return self._registry.has_live_work() or (bool(holds) and not self._is_abandoned)
 
     def _run(self) -> None:
         replica = self.replica
@@ -101,10 +124,11 @@ class Worker:
 
     def _make_round(self) -> None:
         replica, now = self.replica, steady()
+        is_asked = bool(self._rounds) and replica.lease.is_current
         chores = {
             chore: self._chores.get(chore) or Task(chore.run)
             for chore, due in replica.chores().items()
-            if chore in self._chores or due <= now
+            if chore in self._chores or due <= now or (chore is replica.lease and is_asked)
         }
         try:
             self._rounds.run(list(chores.values()))
@@ -151,3 +175,44 @@ class Worker:
         if has_work or self._needs_lease() or not self._inbox.empty():
             self.wake()
         tell_waiters(finished)
+
+
+# A wait has an end, or a dead connection would go unnoticed. Routers drop those that idle longer.
+_LEASES_A_WAIT, _LONGEST_WAIT = 4, 200
+_PAUSE = 0.05  # Seconds after each piece of news, so that a flood of orders is read in batches.
+
+
+class Watcher:
+    """Waits for other processes' orders, and has a renewal read them, so that nothing polls."""
+
+    def __init__(self, listener: Listener, lease: Lease, wake: Callable[[], None]) -> None:
+        self._listener, self._lease, self._wake = listener, lease, wake
+        self._stopped = threading.Event()
+        _runtime.start_thread("arta-orders", self._run)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._listener.interrupt()
+        self._lease.followed.set()
+
+    def _run(self) -> None:
+        with closing(self._listener):
+            while not self._stopped.is_set():
+                if self._may_have_orders():
+                    self._have_them_followed()
+
+    def _may_have_orders(self) -> bool:
+        assert self._lease.cursor is not None
+        seconds = min(_LEASES_A_WAIT * self._lease.seconds, _LONGEST_WAIT)
+        try:
+            return self._listener.wait(self._lease.cursor, seconds)
+        except StoreTrouble:  # If the store is away, the renewal finds that out and reports it.
+            return not self._stopped.wait(RETRY_EVERY)
+
+    def _have_them_followed(self) -> None:
+        self._lease.followed.clear()
+        if not self._stopped.is_set():
+            self._lease.hurry()
+            self._wake()
+            self._lease.followed.wait(self._lease.seconds)
+            self._stopped.wait(_PAUSE)

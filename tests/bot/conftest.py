@@ -143,7 +143,7 @@ def command(tmp_path, monkeypatch, mocker):
             CliRunner().invoke, app, args, env=env, catch_exceptions=False
         )
         while made:  # A process's end would do this. Until then, a session keeps its lease.
-            made.pop()._backend._lifetime.abandon()
+            made.pop()._backend._worker.abandon()
         os.environ.clear()
         os.environ.update(before)
         return Result(result.exit_code, result.stdout, result.stderr)

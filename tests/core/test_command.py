@@ -42,7 +42,7 @@ async def test_the_answer_as_a_whole(clock):
         "Finished",
         "• Nightly backup: failed (TimeoutError), 3 h ago (Telegram direct chat)",
         "Recent chats",
-        "• Telegram Ops: photo, 5 min ago",
+        "• Telegram Ops: photo, ended 5 min ago",
     ]
 
 

@@ -138,8 +138,6 @@ async def test_nonsense_progress_changes_nothing(arta, nonsense):
 
 
 async def test_misuse_raises_and_changes_nothing(arta):
-    with pytest.raises(TypeError, match="async with"), arta.job("Keyed", key="k"):
-        pass
     with arta.job("Export") as job:
         with pytest.raises(RuntimeError, match="once"):
             job.__enter__()

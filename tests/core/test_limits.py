@@ -68,7 +68,7 @@ async def test_mass_expiry_is_removed_a_little_at_a_time_but_never_shown(arta, c
             hung.enter_context(arta.turn(Origin(f"d:{n}", None)))
         clock.now += 3600
         speak(arta, ANA)
-        held = arta._registry.sessions.entries
+        held = arta._registry.tables.sessions
         assert len(held) > 1900
         assert [session.human for session in (await arta.everything()).sessions] == ["Ana"]
         speak(arta, *[ANA] * 100)

@@ -1,13 +1,15 @@
 """Notices within one process."""
 
 import asyncio
-from contextlib import closing, suppress
+import re
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
-from arta_core import Origin
+from arta_core import Arta, Origin
+from arta_core._arta import flush
 from arta_core.adapter import Undeliverable
 from tests.chat import Chat, Running
 from tests.support import (
@@ -29,11 +31,8 @@ def export(arta, origin=ANA_IN_OPS, label="Export", **options):
 
 
 async def assert_nothing_is_owed(arta, chat, clock):
-    """Have a notice sent after any that is due, and check that it is the first to arrive."""
     clock.now += 3
-    with arta.job("Marker", origin=BO, notify=True):
-        pass
-    assert (await chat.notice())[0] == BO.channel
+    await senders_rest(arta)
     assert chat.notices.empty()
 
 
@@ -176,24 +175,39 @@ async def test_a_turn_is_told_of_after_its_chat_has_got_a_new_id(new_arta):
         await chat.ask(ANA, "notify")
         chat.adapter.move_channel(ANA_IN_OPS.channel, "telegram:-2")
         await senders_rest(arta)
-    assert "Done: Export" in (await chat.notice())[1]
+    assert "Ended: Export" in (await chat.notice())[1]
 
 
-async def test_a_429_is_obeyed(arta, clock):
+async def test_a_429_holds_up_its_own_chat_and_no_other(new_arta, clock):
+    arta = new_arta()
     chat = Chat(arta)
     chat.refusals.append(Undeliverable(retry_after=30))
     await (await export(arta, ANA, notify=True)).finish()
-    await eventually(lambda: not chat.refusals)
+    await senders_rest(arta)
     await (await export(arta, BO, notify=True)).finish()
-    began = clock.now
+    assert (await chat.notice())[0] == BO.channel
+    clock.now += 26
+    await assert_nothing_is_owed(arta, chat, clock)
+    clock.now += 1
+    assert await chat.notice() == (ANA.channel, "Done: Export (Telegram direct chat)")
 
-    def tick():
-        clock.now += chat.notices.empty()
-        return not chat.notices.empty()
 
-    await eventually(tick)
-    assert clock.now - began >= 30
-    assert {(await chat.notice())[0] for _ in range(2)} == {ANA.channel, BO.channel}
+async def test_what_surely_did_not_arrive_is_tried_with_growing_pauses_for_a_day(
+    arta, clock, caplog
+):
+    chat, tries = Chat(arta), []
+
+    async def refuse(asker, text):
+        tries.append(clock.now)
+        raise Undeliverable(retry_after=0)
+
+    chat.send_notice = refuse
+    await (await export(arta, ANA, notify=True)).finish()
+    for step in (0, 3, 3, 3, 12, 86_000, 400, 400):
+        clock.now += step
+        await senders_rest(arta)
+    assert [time - tries[0] for time in tries] == [0, 3, 9, 21, 86_021]
+    assert "a notice is dropped: the platform has refused it for a day" in caplog.text
 
 
 async def test_a_429_does_not_bring_back_a_request_that_was_forgotten_meanwhile(arta):
@@ -221,12 +235,142 @@ async def test_a_closed_chat_is_dropped_with_all_its_requests(arta, clock):
     await assert_nothing_is_owed(arta, chat, clock)
 
 
-async def test_a_send_that_may_have_arrived_is_not_repeated(arta, clock, expect_faults):
+async def test_what_may_have_arrived_is_sent_once_more_and_says_so(new_arta, clock):
+    arta = new_arta()
     chat = Chat(arta)
-    chat.refusals.append(TimeoutError())
+    chat.refusals.append(Undeliverable())
     await (await export(arta, ANA, notify=True)).finish()
-    await eventually(lambda: not chat.refusals)
+    await senders_rest(arta)
+    clock.now += 3
+    warning, news = (await chat.notice())[1].splitlines()
+    assert ("repeat" in warning, news) == (True, "Done: Export (Telegram direct chat)")
     await assert_nothing_is_owed(arta, chat, clock)
+
+
+async def test_it_is_not_sent_a_third_time_and_the_log_says_so(arta, clock, caplog, expect_faults):
+    chat = Chat(arta)
+    chat.refusals += [TimeoutError(), Undeliverable()]
+    await (await export(arta, ANA, notify=True)).finish()
+    for _ in range(3):
+        await senders_rest(arta)
+        clock.now += 300
+    await assert_nothing_is_owed(arta, chat, clock)
+    assert (chat.refusals, "may not have arrived" in caplog.text) == ([], True)
+
+
+async def test_a_send_that_hangs_holds_up_nobody_else(arta):
+    chat, hanging = Chat(arta), Pause()
+    send = chat.send_notice
+    chat.send_notice = lambda asker, text: hanging() if asker == ANA else send(asker, text)
+    await (await export(arta, ANA, notify=True)).finish()
+    await hanging.reached()
+    await (await export(arta, BO, notify=True)).finish()
+    assert (await chat.notice())[0] == BO.channel
+    hanging.release()
+
+
+@pytest.mark.parametrize("kind", ["notify=True", "asked for", "turn"])
+async def test_later_outcomes_push_out_none_that_is_owed(new_arta, clock, kind):
+    arta = new_arta()
+    first = Chat(arta)
+
+    def work(label, **options):
+        return arta.turn(ANA, label) if kind == "turn" else arta.job(label, origin=ANA, **options)
+
+    with work("Owed", notify=kind == "notify=True"):
+        if kind != "notify=True":
+            await first.ask(ANA, "notify")
+        first.attachment.detach()
+        await senders_rest(arta)
+    for _ in range(25):
+        clock.now += 1
+        with work("Later"):
+            await arta.elsewhere()
+    await flush(arta)
+    text = (await Chat(arta).notice())[1]
+    assert text == f"{'Ended' if kind == 'turn' else 'Done'}: Owed (Telegram direct chat)"
+
+
+async def test_a_message_that_cannot_hold_all_the_news_leaves_the_rest_for_the_next(arta, clock):
+    chat, told = Chat(arta), []
+    chat.reply_limit = 200
+    with ExitStack() as jobs:
+        for number in range(12):
+            jobs.enter_context(arta.job(f"Export {number}", origin=ANA, notify=True))
+    while len(told) < 12:
+        told += re.findall(r"Done: Export (\d+)", (await chat.notice())[1])
+        clock.now += 3
+    assert sorted(map(int, told)) == list(range(12))
+
+
+async def test_notify_with_a_handle_asks_about_that_work_alone(new_arta, clock):
+    arta = new_arta()
+    chat, wanted = Chat(arta), await export(arta, ANA, "Wanted", stoppable=True)
+    other, handle = await export(arta, ANA, "Other"), (await chat.ask(ANA)).buttons[0].data[-7:]
+    assert "no unfinished work" in (await chat.ask(BO, f"notify {handle}")).text
+    assert "Other" not in (await chat.ask(ANA, f"notify {handle.lower()}")).text
+    await asyncio.gather(other.finish(), wanted.finish())
+    assert await chat.notice() == (ANA.channel, "Done: Wanted (Telegram direct chat)")
+    await assert_nothing_is_owed(arta, chat, clock)
+
+
+async def test_notify_off_ends_the_askers_requests_and_nobody_elses(new_arta, clock):
+    arta = new_arta()
+    chat, work = Chat(arta), [await export(arta, ANA)]
+    await chat.ask(ANA, "notify")
+    ticket = arta.job("Queued", origin=ANA, notify=True).set_queued()
+    work += [await export(arta, origin, notify=True) for origin in (ANA, BO)]
+    assert "cancelled" in (await chat.ask(ANA, "notify off")).text
+    assert "not waiting" in (await chat.ask(ANA, "notify off")).text
+    for running in [*work, await Running(arta.job_from(ticket))]:
+        await running.finish()
+    assert (await chat.notice())[0] == BO.channel
+    await assert_nothing_is_owed(arta, chat, clock)
+
+
+@pytest.mark.parametrize("late", [0, 25 * 3600])
+async def test_a_ticket_carries_its_request(new_arta, clock, late):
+    arta = new_arta()
+    chat, queuer = Chat(arta), arta if late else Arta("agent")  # Or a restart has lost it.
+    ticket = queuer.job("Digest", origin=ANA, notify=True).set_queued()
+    await senders_rest(arta)
+    clock.now += late
+    await senders_rest(arta)
+    await (await Running(arta.job_from(ticket))).finish()
+    assert (await chat.notice())[1] == "Done: Digest (Telegram direct chat)"
+    await assert_nothing_is_owed(arta, chat, clock)
+
+
+async def test_a_try_that_will_be_repeated_is_no_news(new_arta, clock):
+    arta = new_arta()
+    chat, ticket = Chat(arta), arta.job("Digest", origin=ANA, notify=True).set_queued()
+    for _ in range(3):
+        with suppress(KeyError):
+            async with arta.job_from(ticket) as job:
+                job.set_queued()
+                raise KeyError
+        await assert_nothing_is_owed(arta, chat, clock)
+    await (await Running(arta.job_from(ticket))).finish()
+    assert (await chat.notice())[1] == "Done: Digest (Telegram direct chat)"
+    await assert_nothing_is_owed(arta, chat, clock)
+
+
+@pytest.mark.parametrize("how", ["async with", "finish_notices"])
+async def test_a_shutdown_sends_what_is_due_without_waiting_for_the_chats_pause(new_arta, how):
+    arta = new_arta()
+    chat = Chat(arta)
+    await (await export(arta, ANA, "First", notify=True)).finish()
+    await chat.notice()
+    await (await export(arta, ANA, "Last", notify=True)).finish()
+    await (arta.__aexit__() if how == "async with" else chat.adapter.finish_notices())
+    assert chat.notices.get_nowait() == (ANA.channel, "Done: Last (Telegram direct chat)")
+    assert not await arta._backend.group(f"notice/{ANA.via}")
+
+
+async def test_a_turn_that_asks_for_a_notice_is_not_its_subject(arta):
+    Chat(arta)
+    with arta.turn(ANA):
+        assert "no unfinished work" in await arta.answer("notify")
 
 
 async def test_a_cancelled_queued_job_is_told_of(arta):

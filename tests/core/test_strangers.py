@@ -61,6 +61,9 @@ def test_anothers_work_answers_and_notices_stay_the_same(deeds, target):
         assert await asyncio.gather(job.finish(), turn.finish()) == ["done", "done"]
         while "Secret" not in (notice := await chat.notice())[1]:  # Theirs may come first.
             pass
-        assert (notice[0], notice[1].count("Done: Secret")) == (ANA.channel, 2)
+        assert (notice[0], *re.findall(r"^\w+: Secret \w+", notice[1], re.MULTILINE)) in (
+            (ANA.channel, "Done: Secret job", "Ended: Secret turn"),
+            (ANA.channel, "Ended: Secret turn", "Done: Secret job"),
+        )
 
     asyncio.run(scenario())

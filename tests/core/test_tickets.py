@@ -205,8 +205,8 @@ async def test_a_bad_due_time_queues_nothing(arta, due):
     assert await job_statuses(arta) == []
 
 
-def test_a_job_is_queued_before_it_runs_and_then_needs_async_with(arta):
-    with arta.job("Export") as job, pytest.raises(RuntimeError, match="before"):
-        job.set_queued()
-    with pytest.raises(TypeError, match="async with"), arta.job_from(ticket_with(key_hash=None)):
+def test_a_job_cannot_be_queued_once_its_block_has_ended(arta):
+    with arta.job("Export") as job:
         pass
+    with pytest.raises(RuntimeError, match="not after"):
+        job.set_queued()

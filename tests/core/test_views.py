@@ -44,11 +44,15 @@ async def test_text_and_prompt_are_cut_between_rows_and_count_the_rest(arta):
 
 
 async def test_an_empty_view_gives_an_empty_prompt_but_the_tool_a_sentence(arta):
-    for origin, sentence in ((ANA_IN_OPS, "Ask me in a private chat"), (ANA, "know of no work")):
-        arta.leave(ANA_IN_OPS.instance_id)
-        with arta.turn(origin):
-            assert (await arta.elsewhere()).as_prompt() == ""
-            assert sentence in await arta.elsewhere_tool()
+    with arta.turn(ANA):
+        assert (await arta.elsewhere()).as_prompt() == ""
+        assert "know of no work" in await arta.elsewhere_tool()
+
+
+async def test_in_a_group_the_model_always_learns_that_other_chats_are_not_shown(arta):
+    with arta.turn(ANA_IN_OPS):
+        assert "Other chats are not shown" in (await arta.elsewhere()).as_prompt()
+        assert "Other chats are not shown" in await arta.elsewhere_tool()
 
 
 ENGLAND = "🏴\U000e0067\U000e0062\U000e0065\U000e006e\U000e0067\U000e007f"

@@ -9,7 +9,7 @@ from arta_core import AlreadyRunning, Stopped
 from arta_core._arta import flush
 from tests.chat import Chat, Running, job_statuses
 from tests.processes import finished, next_line
-from tests.support import ANA, ANA_IN_OPS, BO, BO_IN_OPS, OLGA, eventually
+from tests.support import ANA, ANA_IN_OPS, BO, BO_IN_OPS, OLGA, eventually, senders_rest
 
 
 @pytest.mark.parametrize("kind", ["job", "turn"])
@@ -121,8 +121,9 @@ async def test_forget_ends_a_request_while_its_bot_is_away(connect):
     with worker.job("Marker", origin=BO, notify=True):
         pass
     await flush(worker)
-    chat = Chat(connect())
+    chat = Chat(bot := connect())
     assert (await chat.notice())[0] == BO.channel
+    await senders_rest(bot)
     assert not await worker._backend.group(f"notice/{ANA.via}")
 
 
@@ -137,7 +138,7 @@ with arta.job("Export", origin=origin, notify=True):
 """
 
 
-@pytest.mark.parametrize(("ending", "word"), [("crash", "Interrupted"), ("exit", "Done")])
+@pytest.mark.parametrize(("ending", "word"), [("crash", "Lost contact"), ("exit", "Done")])
 async def test_a_person_hears_how_a_workers_process_ended(connect, store, children, ending, word):
     arta, heard = connect(), []
     arta._registry.order_listeners.append(heard.append)

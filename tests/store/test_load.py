@@ -10,7 +10,7 @@ from tests.support import ANA, ANA_IN_OPS, BO, channels, eventually, speak
 
 
 async def test_past_the_limit_questions_are_refused_and_the_rest_served(connect, mocker, caplog):
-    mocker.patch("arta_core._store.admission.MAX_WAITING", 20)
+    mocker.patch("arta_core._store.shared.MAX_WAITING", 20)
     arta = connect()
     views = await asyncio.gather(*(arta.elsewhere(ANA) for _ in range(50)))
     assert [view.complete for view in views] == [True] * 20 + [False] * 30
@@ -19,7 +19,7 @@ async def test_past_the_limit_questions_are_refused_and_the_rest_served(connect,
 
 
 async def test_a_flood_of_removals_holds_up_neither_questions_nor_forget(connect, mocker):
-    mocker.patch("arta_core._store.order_queue._ORDERS_A_BATCH", 5)  # So that it lasts.
+    mocker.patch("arta_core._store.orders._ORDERS_A_BATCH", 5)  # So that it lasts.
     arta = connect()
     await flush(arta)
     for number in range(12_000):
@@ -67,8 +67,8 @@ async def test_an_arta_that_is_dropped_writes_its_rows_and_ends_its_threads(stor
 
 
 async def test_once_calls_are_slow_fewer_may_wait(connect, mocker):
-    mocker.patch("arta_core._store.admission._SLOW", 0)
-    mocker.patch("arta_core._store.admission.MAX_WAITING", 50)
+    mocker.patch("arta_core._store.shared._SLOW", 0)
+    mocker.patch("arta_core._store.shared.MAX_WAITING", 50)
     arta = connect()
 
     async def ask_twice():

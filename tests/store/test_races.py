@@ -1,14 +1,12 @@
 """Stops and notices that cross with another process's news."""
 
 import asyncio
-import threading
 from contextlib import ExitStack
 
 import pytest
 
 from arta_core import Stopped
 from arta_core._arta import flush
-from arta_core._asking.background import background_loop
 from arta_core._model.orders import Stop
 from arta_core._model.rows import Scope
 from tests.chat import Chat, Running
@@ -31,22 +29,14 @@ class Lag:
             self._follow(order, from_elsewhere=True)
 
 
-async def has_looked_at_requests(arta):
-    """Wait until the bot has also had its second look at each new request."""
-    await senders_rest(arta)
-    (sender,) = arta._parts.desk._senders.values()
-    await eventually(lambda: not (sender._later or sender._task))
-
-
-async def test_a_queued_job_whose_worker_dies_is_told_of(connect, mocker):
-    mocker.patch("arta_core._asking.notices.sender.RECHECK_NEW_AFTER", 0)
+async def test_a_queued_job_whose_worker_dies_is_told_of(connect):
     bot, worker = connect(), connect(lease=0.5)
     chat, ticket = Chat(bot), bot.job("Export", origin=ANA, notify=True).set_queued()
-    await has_looked_at_requests(bot)
+    await senders_rest(bot)
     running = await Running(worker.job_from(ticket))
     await flush(worker)
-    await worker._backend._ask(worker._backend._lifetime.worker.exit)
-    assert "Interrupted" in (await chat.notice())[1]
+    await worker._backend._ask(worker._backend._worker.exit)
+    assert "Lost contact" in (await chat.notice())[1]
     await running.finish()
 
 
@@ -79,7 +69,9 @@ async def test_a_turn_elsewhere_is_said_to_be_stopped_only_if_it_was(connect, mo
         "stopped" if in_time else "done"
     )
     name = "Export (Telegram direct chat)"
-    assert await reply == (f"Stopped {name}." if in_time else f"{name} has ended.")
+    assert await reply == (
+        f"Stopped {name}." if in_time else f"{name} ended by itself, before it could be stopped."
+    )
 
 
 @pytest.mark.parametrize("by_id", [True, False])
@@ -104,31 +96,17 @@ async def test_a_job_that_leaves_its_queue_during_a_read_is_found(connect, mocke
 
 
 @pytest.mark.parametrize("news", ["Done", "your approval"])
-async def test_a_worker_that_hears_of_a_request_late_passes_on_its_news(connect, mocker, news):
-    mocker.patch("arta_core._asking.notices.sender.RECHECK_NEW_AFTER", 0)
+async def test_a_worker_need_not_hear_of_a_request(connect, news):
     bot, worker = connect(), connect()
-    chat, lag = Chat(bot), Lag(worker)
+    chat, _ = Chat(bot), Lag(worker)
     with ExitStack() as stack:
         stack.enter_context(worker.job("Export", origin=ANA))
         await flush(worker)
         await chat.ask(ANA, "notify")
-        await has_looked_at_requests(bot)
+        await senders_rest(bot)
         if news == "Done":
             stack.close()
         else:
             stack.enter_context(worker.waiting(news))
         await flush(worker)
-        lag.catch_up()
         assert news in (await chat.notice())[1]
-
-
-async def test_a_burst_of_requests_for_one_account_is_stored_in_a_few_swaps(connect, mocker):
-    worker = connect()
-    swap = mocker.spy(worker._backend, "swap")
-    background_loop().call_soon_threadsafe((all_queued := threading.Event()).wait, 15)
-    for _ in range(100):
-        worker.job("Export", origin=ANA, notify=True).set_queued()
-    all_queued.set()
-    await eventually(lambda: not worker._parts.desk._unstored)
-    assert len(await worker._backend.group(f"notice/{ANA.via}")) == 100
-    assert swap.call_count < 10

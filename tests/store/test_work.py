@@ -8,7 +8,7 @@ import pytest
 
 from arta_core import AlreadyRunning, Origin, Stopped, StoreUnavailable
 from arta_core._arta import flush
-from arta_core._model.orders import Look
+from arta_core._model.orders import Requested, Reset
 from arta_core._model.rows import Scope
 from arta_core._store.backend import Value
 from tests.support import ANA, ANA_IN_OPS, BO, BO_IN_OPS, Pause, eventually, speak
@@ -130,15 +130,6 @@ async def test_forget_takes_the_queued_job_of_an_ended_process(connect, store):
     assert store.count_rows() == 0
 
 
-async def test_an_account_has_at_most_100_queued_jobs_over_all_processes(connect, store):
-    for numbers in (range(70), range(70, 140)):
-        async with connect() as gone:
-            for number in numbers:
-                gone.job(str(number), origin=ANA).set_queued()
-    assert sorted(int(label) for label, _ in await jobs(connect())) == list(range(40, 140))
-    assert store.count_rows() == 100
-
-
 async def test_a_shared_job_is_read_from_its_own_chat_alone(connect):
     writer, reader = connect(), connect()
 
@@ -213,13 +204,13 @@ async def test_each_group_has_a_cap_of_its_own(connect, mocker):
         await backend.swap({}, {"a/2": value})
 
 
-async def test_a_call_to_look_reaches_another_process(connect):
+async def test_word_of_a_request_reaches_another_process(connect):
     bot, worker, heard = connect(lease=600), connect(), []
     bot._registry.order_listeners.append(heard.append)
     await flush(bot)
-    worker._backend.announce(Look(worker._registry.now(), "owed/a/1"))
+    worker._backend.announce(Requested(worker._registry.now(), ("owed/a/1",)))
     await eventually(lambda: heard)
-    assert [order.name for order in heard] == ["owed/a/1"]
+    assert [order.names for order in heard] == [("owed/a/1",)]
 
 
 async def test_quiet_chats_do_not_push_a_failure_off_the_first_page(connect):
@@ -230,21 +221,21 @@ async def test_quiet_chats_do_not_push_a_failure_off_the_first_page(connect):
     assert [job.status for job in (await connect().everything()).jobs] == ["failed"]
 
 
-async def test_a_process_that_may_have_missed_orders_looks_at_everything_once(connect, store):
+async def test_a_process_finds_out_once_that_the_store_has_lost_its_data(connect, store):
     bot, heard = connect(), []
     bot._registry.order_listeners.append(heard.append)
     await flush(bot)
     store.wipe()
     for _ in range(2):
         await flush(bot)
-    assert [order.name for order in heard] == [""]
+    assert [type(order) for order in heard] == [Reset]
 
 
-async def test_a_flood_of_calls_to_look_does_not_displace_a_forget(connect, store):
+async def test_a_flood_of_requests_does_not_displace_a_forget(connect, store):
     begin, _ = store.outage("gone")
     begin()
     arta = connect()
     await arta.answer("forget", ANA)
     for _ in range(10_001):
-        arta._backend.announce(Look(arta._registry.now(), "owed/a/1"))
+        arta._backend.announce(Requested(arta._registry.now(), ("owed/a/1",)))
     assert arta.stats()["store"] == {"up": False, "backlog": 10_000 + 1}

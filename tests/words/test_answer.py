@@ -254,7 +254,7 @@ async def test_an_operators_page_has_the_command_that_stops_each_job_however_lon
 
 
 async def test_only_operators_get_handles(clock):
-    arta = Arta(visibility="all", clock=clock)
+    arta = Arta(visibility="all", allow=[ANA.account], clock=clock)
     with arta.job("Export", origin=BO_IN_OPS, stoppable=True):
         assert "stop" not in await arta.answer("all", ANA)
 

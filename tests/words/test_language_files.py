@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from arta_core._asking.verbs import VERBS
+from arta_core._asking.command import VERBS
 from arta_core._people.codes import LIFETIME
 from arta_core._words.report import Outcome
 from arta_telegram import _labels

@@ -5,7 +5,6 @@ import json
 
 import pytest
 
-from arta_core._model.orders import Look
 from arta_core._store.codec import FIELDS, decode_order, decode_row, encode_row
 from tests.store.drivers.samples import JOB, OFFSET, ORDERS, SESSION, TURN
 from tests.support import ROOT
@@ -21,7 +20,7 @@ def test_every_field_is_stored_and_documented(kind):
 
 def test_the_samples_hold_every_record_and_every_field():
     rows = SESSION, JOB, TURN
-    assert {type(record) for record in (*rows, *ORDERS)} == set(FIELDS) - {Look}
+    assert {type(record) for record in (*rows, *ORDERS)} == set(FIELDS)
     for row in rows:
         assert [
             name for name, unset in row._field_defaults.items() if getattr(row, name) == unset

@@ -3,7 +3,6 @@
 import asyncio
 
 from arta_core._arta import flush
-from arta_core._model.rows import Scope
 from tests.support import ANA, ANA_IN_OPS, BO, Pause, adapter_for, channels, eventually, speak
 
 
@@ -73,12 +72,3 @@ async def test_a_departure_from_a_server_is_announced_only_where_it_meets_a_row(
     ((_, fields),) = redis_server.client.xrange("arta:{agent}:orders")
     assert b'"channels":["telegram:-1001"]' in next(iter(fields.values()))
     await eventually(lambda: not worker.query())
-
-
-async def test_an_answer_says_when_the_leases_behind_its_work_run_out(connect):
-    backend, scope = connect()._backend, Scope(frozenset({ANA.account}))
-    async with connect(lease=600) as worker, worker.job("Export", origin=ANA):
-        await flush(worker)
-        ((process, left),) = (await backend.read(scope, None, 0, 100)).leases.items()
-        assert 500 < await backend.lease_left(process) <= left <= 600
-    assert await backend.lease_left(process) is None

@@ -1,14 +1,69 @@
-"""Who may see what. Every way of asking goes through `Policy.scope`."""
+"""Who is served, and who may see what. Every way of asking goes through `Access.scope`."""
 
-from typing import NamedTuple
+import inspect
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
 
+from arta_core._model import checks
+from arta_core._model.errors import Faults
 from arta_core._model.origin import Origin
 from arta_core._model.rows import NOTHING, JobRow, Row, Scope, SessionRow
 
+Allow: TypeAlias = Iterable[str] | Callable[[Origin], object]
 
-class Policy(NamedTuple):
+
+def allow_list(
+    allow: Allow | None, operators: frozenset[str], faults: Faults
+) -> Callable[[Origin], bool] | None:
+    """Return the host's `allow` as a function that never raises."""
+    if allow is None:
+        return None
+    if callable(allow):
+        if inspect.iscoroutinefunction(allow):
+            raise TypeError("allow: expected a plain function; an async one goes to attach(allow=)")
+        return lambda origin: says_yes(allow, origin, "allow", faults)
+    accounts = checks.accounts("allow", allow)
+    for operator in sorted(operators - accounts):
+        faults.log.warning("the operator %r is not in allow, and so is not served", operator)
+    return lambda origin: origin.account in accounts
+
+
+def says_yes(gate: Callable[..., object], subject: object, name: str, faults: Faults) -> bool:
+    """Ask one of the host's plain functions. One that raises has said no."""
+    try:
+        verdict = gate(subject)
+        if inspect.iscoroutine(verdict):  # From a lambda. It would always count as true.
+            verdict.close()
+            raise TypeError
+        return bool(verdict)
+    except Exception as error:
+        faults.log.warning("%s raised %s, which counts as no", name, type(error).__name__)
+        return False
+
+
+class Access(NamedTuple):
     operators: frozenset[str]
+    named: frozenset[str]  # The operators, and the accounts in `people`.
+    allow: Callable[[Origin], bool] | None
     open_to_all: bool
+
+    def serves(self, origin: Origin | None) -> bool:
+        return self.allow is None or (origin is not None and self.allow(origin))
+
+    def for_command(self, origin: Origin | None, faults: Faults, *, allowed: bool) -> "Access":
+        """Return what holds for the command of someone who is served.
+
+        Anyone may be able to reach a bot, so only people whom the host has named see everything.
+        *allowed* says that an `allow` on `attach` has let them in.
+        """
+        is_named = allowed or self.allow or (origin is not None and origin.account in self.named)
+        if is_named or not self.open_to_all:
+            return self
+        faults.warn_once(
+            'visibility="all" holds only for people named in allow, people or operators, '
+            "so someone else has been shown just their own work"
+        )
+        return self._replace(open_to_all=False)
 
     def is_operator(self, origin: Origin | None, private: bool) -> bool:
         return origin is not None and private and origin.account in self.operators
@@ -40,7 +95,7 @@ class Policy(NamedTuple):
         """Return the asker's own work that a reply may show, which is also all they may stop."""
         if origin is None or origin.account is None:
             return NOTHING
-        if self.is_group_answer(origin, private):
+        if not private:
             return Scope(frozenset({origin.account}), origin.channel, frozenset({origin.thread}))
         return Scope(person)
 

@@ -2,15 +2,26 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 
-from arta_core._live.jobs import OUTCOME_TTL
-from arta_core._model.orders import AnyOrder, Drop, Forget, Leave, Look, Move, Start, Stop
+from arta_core._live.registry import Registry
+from arta_core._model.hooks import BoundedMap
+from arta_core._model.orders import (
+    AnyOrder,
+    Drop,
+    Forget,
+    Leave,
+    Move,
+    Order,
+    Reset,
+    Start,
+    Stop,
+    Unlink,
+)
 from arta_core._model.rows import needs_its_process
+from arta_core._runtime import weakly
 from arta_core._store.driver import (
     MAX_ORDERS,
-    Announce,
     Delete,
     Found,
     JobKey,
@@ -21,6 +32,7 @@ from arta_core._store.driver import (
 )
 from arta_core._store.lease import Lease
 from arta_core._store.rounds import next_round, together
+from arta_core._store.writer import Writer
 
 _ORDERS_A_BATCH = 200
 _ROWS_A_READ = 500
@@ -52,8 +64,10 @@ class OrderQueue:
     A living process would delete its own rows on hearing of it, but one that has ended cannot.
     """
 
-    def __init__(self, now: Callable[[], float], lease: Lease, keep: float) -> None:
-        self._now, self._lease, self._keep = now, lease, keep
+    def __init__(self, registry: Registry, lease: Lease, writer: Writer) -> None:
+        self._now, self._lease, self._announce = registry.now, lease, writer.announcing
+        self._forgotten = BoundedMap[str, Forget](MAX_ORDERS)
+        registry.order_listeners.append(weakly(self._remember_forgets))
         # In the order of sending. A flood in one lane neither delays nor displaces those before it.
         self._from_people, self._from_jobs, self._departures = _Lane(), _Lane(), _Lane()
         self._lanes = (self._from_people, self._from_jobs, self._departures)
@@ -70,10 +84,18 @@ class OrderQueue:
         match order:
             case Forget() | Stop():
                 self._from_people.waiting.append(order)
-            case Start() | Look():
-                self._from_jobs.waiting.append(order)
-            case _:
+            case Leave() | Drop() | Move():
                 self._departures.waiting.append(order)
+            case _:
+                self._from_jobs.waiting.append(order)
+
+    def _remember_forgets(self, order: Order) -> None:
+        """An old copy of the store brings forgotten rows back, so whoever knows better says so."""
+        if isinstance(order, Forget):
+            self._forgotten.put(order.account, order)
+        elif isinstance(order, Reset):
+            for _, forget in self._forgotten.items():
+                self.add(forget)
 
     async def wait_for_urgent(self) -> bool:
         """Wait for the orders so far, other than departures. Tell whether there were any."""
@@ -86,11 +108,13 @@ class OrderQueue:
     async def run(self) -> None:
         lane = next(filter(None, self._lanes), self._departures)
         await self._send(lane.batch())
+        if any(isinstance(order, Forget | Unlink) for order in lane.sending):
+            self._lease.hurry()  # A copy of the store from before these then has an old lease.
         lane.note_sent()
 
     async def _send(self, orders: list[AnyOrder]) -> None:
-        if all(isinstance(order, Stop | Look) for order in orders):  # These cover no row.
-            await self._announce(orders)
+        if not any(isinstance(order, Leave | Drop | Forget | Move | Start) for order in orders):
+            await self._announce(orders)  # These cover no row.
             return
         self._lease.hurry()  # An order is dated by the store's clock, which may have been set.
         first_pages = await together(_read(order, 0) for order in orders)
@@ -103,9 +127,6 @@ class OrderQueue:
             needed += [order] if found.more else _narrowed(order, found)
         if covered or needed:
             await together([Delete(covered), self._announce(needed)])
-
-    def _announce(self, orders: list[AnyOrder]) -> Announce:
-        return Announce(orders, self._keep, max(self._keep, OUTCOME_TTL))
 
     async def _delete_later_pages(self, order: AnyOrder, more: int) -> None:
         # From the back, so that a deletion moves no row that is still to be read.

@@ -1,0 +1,162 @@
+"""Notices: who is promised one, and what counts as news. `notifier` sends them."""
+
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from arta_core._model import status
+from arta_core._model.orders import Requested, Withdrawn
+from arta_core._model.origin import UNKNOWN, Origin
+from arta_core._model.requests import (
+    MAX_PER_ACCOUNT,
+    Request,
+    deletion_of,
+    index_of,
+    name_for,
+    names_in_old_index,
+    requests_in,
+)
+from arta_core._model.rows import JobRow, Row, SessionRow
+from arta_core._model.status import Phase
+from arta_core._store.backend import Backend
+
+MAX_INTERIM = 2  # Notices of stalls and waits, for one piece of work.
+_END, _LOST = "end", "lost"
+
+
+async def promise(backend: Backend, asker: Origin, work: Sequence[Row]) -> list[Row]:
+    """Store a request about each piece of *work*. Return those that the cap has let through."""
+    now, offset = backend.now(), backend.offset()
+    earlier = await backend.requests_of({asker.account or "", *(row.account or "" for row in work)})
+    asked = {one.work for one in earlier if one.asker.instance_id == asker.instance_id}
+    room = MAX_PER_ACCOUNT - sum(one.lost is None for one in earlier)
+    promised, new = [], list[Request]()
+    for row in work:
+        name = id_of(row)
+        if name not in asked:
+            if len(new) >= room:
+                continue
+            unique, owner = name_for(asker, name, uuid.uuid4().hex), row.account or ""
+            request = Request(
+                unique, asker, name, owner, row.channel, now, told=_episode(row, offset)
+            )
+            if isinstance(row, SessionRow):
+                request = request._replace(session=row.id, task=row.task, agent=row.agent)
+            new.append(request)
+        promised.append(row)
+    if new:
+        try:
+            await backend.swap({}, {k: v for one in new for k, v in one.values().items()})
+        finally:  # A write that has timed out may still have reached the store.
+            backend.order(Requested(backend.registry.now(), tuple(one.name for one in new)))
+    return promised
+
+
+async def withdraw(backend: Backend, requests: Sequence[Request]) -> None:
+    """End *requests*, in the store and in every process that would store them again."""
+    if requests:
+        backend.order(Withdrawn(backend.registry.now(), tuple(one.name for one in requests)))
+        await backend.swap({}, deletion_of(requests))
+
+
+async def requests_of(backend: Backend, accounts: frozenset[str]) -> list[Request]:
+    """Return the requests by or about *accounts*, also those on their way to the store."""
+    with backend.registry.lock:
+        jobs = (job for one in accounts for job in backend.registry.tables.jobs_of.get(one))
+        requests = [job.request for job in jobs if job.request is not None]
+    requests += await backend.requests_of(accounts)
+    return list({request.name: request for request in requests}.values())
+
+
+async def forget(backend: Backend, account: str) -> None:
+    """End the requests by or about *account*, also of a bot that is not running."""
+    requests = await requests_of(backend, frozenset({account}))
+    if old := (await backend.get([index_of(account)]))[index_of(account)]:
+        requests += requests_in(await backend.get(names_in_old_index(old)))
+        await backend.swap({}, {index_of(account): None})
+    await withdraw(backend, requests)
+
+
+# What is news. These are pure rules.
+
+
+class News(NamedTuple):
+    """What there is to tell about one request."""
+
+    name: str  # The same for as long as it is the same news.
+    row: Row
+    remains: Request | None  # What the request is once that has been told. None: it is over.
+
+
+def id_of(work: Row) -> str:
+    return work.id if isinstance(work, JobRow) else work.handle or ""
+
+
+def work_of(request: Request, row: Row | None) -> Row | None:
+    """Return the work that *request* is about, if *row* has it."""
+    if not isinstance(row, SessionRow):
+        return row if row is not None and row.id == request.work else None
+    turn = next((one for one in (*row.turns, *row.ended) if one.handle == request.work), None)
+    return None if turn is None else row.showing(turn)
+
+
+def lost_turn(request: Request, agent: str, now: float) -> SessionRow:
+    """Return what the request itself says of a turn that no process knows of."""
+    asker, channel = request.asker, request.channel or ""
+    is_here = channel == asker.channel
+    return SessionRow(
+        agent=request.agent or agent,
+        id=request.session or "",
+        channel=channel,
+        account=request.owner,
+        human=UNKNOWN,
+        title=asker.title if is_here else None,
+        thread=asker.thread if is_here else None,
+        via=None,
+        direct=is_here and asker.private,
+        task=request.task or "",
+        status=status.INTERRUPTED,
+        phase=Phase.FAILED,
+        started=now,
+        last=now,
+        since=None,
+        stalls=None,
+        expires=None,
+        held=False,
+    )
+
+
+def news_of(request: Request, work: Row, now: float, offset: float) -> News | None:
+    """Return what its asker has yet to hear. *offset* leads from *now* to the store's clock."""
+    told = request._replace(news=None, tries=0, first_try=None, claimed_until=None)
+    if is_lost(work):
+        is_told = request.lost is not None
+        return None if is_told else News(_LOST, work, told._replace(lost=now + offset))
+    if not status.is_unfinished(work.phase):
+        return News(_END, work, None)
+    episode = _episode(work, offset)
+    if episode is None or is_told_of(request, work, offset) or request.sent >= MAX_INTERIM:
+        return None
+    return News(episode.partition(" ")[0], work, told._replace(sent=request.sent + 1, told=episode))
+
+
+def is_lost(work: Row) -> bool:
+    """Its process has let its lease run out. That may be a crash, or only a long pause."""
+    return work.status == status.INTERRUPTED and work.phase is Phase.FAILED
+
+
+def is_told_of(request: Request, work: Row, offset: float) -> bool:
+    """Tell whether the asker knows of the very stall or wait that *work* is in, or has ended in."""
+    if (episode := _episode(work, offset)) is None:
+        return False
+    # Two processes, or one before and after a restart, may round the time differently.
+    kind, _, time = episode.partition(" ")
+    return request.told in [f"{kind} {int(time) + slack}" for slack in (-1, 0, 1)]
+
+
+def _episode(work: Row, offset: float) -> str | None:
+    if work.phase is Phase.RUNNING and work.status == status.STALLED:
+        return f"stalled {work.last + offset:.0f}"
+    if work.phase in (Phase.WAITING, Phase.LEFT_WAITING) and not work.inferred:
+        return None if work.since is None else f"waiting {work.since + offset:.0f}"
+    return None

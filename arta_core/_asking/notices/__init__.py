@@ -1,1 +1,0 @@
-"""Notices: messages that a person has asked for, about work of theirs."""

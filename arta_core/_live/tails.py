@@ -1,0 +1,216 @@
+"""Work that outlives its handlers: a task that goes on writing, and what a stop has not ended.
+
+None of it needs a task factory. A writer shows itself by writing, and the tasks of stopped work
+are found by their contexts.
+"""
+
+import asyncio
+import gc
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextvars import Context as Variables
+from functools import partial
+from types import FrameType
+from typing import Any, TypeAlias
+
+from arta_core._live.interrupts import in_task
+from arta_core._live.registry import Registry
+from arta_core._live.work import Tail, Work
+from arta_core._model.hooks import override
+from arta_core._runtime import Loop, current_task
+
+Task: TypeAlias = "asyncio.Task[Any]"
+
+LOOK_EVERY = 0.1  # Seconds between looks at whether a task has come to idle on a queue.
+# A task that runs only these packages' code keeps a connection or a timer going for everyone.
+_PLUMBING = frozenset({
+    "aiogram", "aiohttp", "aiosqlite", "anyio", "apscheduler", "asyncio", "asyncpg", "discord",
+    "disnake", "nextcord", "redis", "slack_bolt", "slack_sdk", "telebot", "telegram", "websockets",
+})  # fmt: skip
+
+_nobodys: "weakref.WeakSet[Task]" = weakref.WeakSet()  # They have shown themselves to be workers.
+
+
+# Tasks that go on writing
+
+
+def follow_writer(
+    registry: Registry, turn: Work, note_error: Callable[[BaseException], None]
+) -> None:
+    """Keep *turn* running for as long as the current task does, which has written to its chat."""
+    task = current_task()
+    if task is None or task in _nobodys or turn.stop_asked:
+        return
+    is_new = task not in turn.tails
+    if registry.add_tail(turn, task, Tail.WRITER, registry.stall_after) and is_new:
+        _watch(registry, turn, task, note_error)
+
+
+def let_go_of_writer(registry: Registry, turn: Work, task: "Task | None" = None) -> None:
+    """Stop following a task for good, as it serves others too."""
+    if (task := task or current_task()) is not None:
+        _nobodys.add(task)
+        if not turn.holds:  # Whatever such a worker starts is not this turn's either.
+            turn.may_resume = False
+        registry.drop_tail(turn, task)
+
+
+def _watch(
+    registry: Registry, work: Work, task: Task, note_error: Callable[[BaseException], None] | None
+) -> None:
+    """Drop the tail *task* of *work* when it ends, or idles on a queue."""
+
+    timer: asyncio.TimerHandle
+
+    def look() -> None:
+        nonlocal timer
+        if _idles_on_a_queue(task):
+            let_go_of_writer(registry, work, task)
+        with registry.lock:  # This gives up on tails whose time has passed.
+            if task in work.tails:
+                timer = loop.call_later(LOOK_EVERY, look)
+
+    def ended(task: Task) -> None:
+        timer.cancel()
+        # While a handler runs, the error is its to deal with. `task.exception()` would keep asyncio
+        # from logging one that nobody retrieves.
+        if note_error is not None and task in work.tails and not work.holds:
+            error = asyncio.CancelledError() if task.cancelled() else task._exception
+            if error is not None:
+                note_error(error)
+        registry.drop_tail(work, task)
+
+    loop = task.get_loop()
+    timer = loop.call_later(LOOK_EVERY, look, context=Variables())
+    task.add_done_callback(ended, context=Variables())
+
+
+def _frames(task: Task) -> Iterator[FrameType]:
+    """Yield the frames of what a suspended task is awaiting, from the outermost."""
+    awaited: Any = task.get_coro()
+    while frame := getattr(awaited, "cr_frame", None):
+        yield frame
+        awaited = awaited.cr_await
+        # Before Python 3.12, `wait_for` puts what it waits for in a task of its own.
+        inner = frame.f_code is asyncio.wait_for.__code__ and frame.f_locals.get("fut")
+        if isinstance(inner, asyncio.Task):
+            awaited = inner.get_coro()
+
+
+def _idles_on_a_queue(task: Task) -> bool:
+    return any(frame.f_code is asyncio.Queue.get.__code__ for frame in _frames(task))
+
+
+# What a stop has not ended
+
+
+def keep_lingering_tasks(
+    registry: Registry, work: Work, began_inside: Callable[[Variables], bool]
+) -> None:
+    """Keep stopped work from ending while the host's tasks that began in it go on."""
+    if (current := current_task()) is None:
+        return
+    for task in asyncio.all_tasks() - {current}:
+        variables = _variables_of(task)
+        if variables is None or not began_inside(variables) or task in work.tails:
+            continue
+        if _is_hosts(task) and not (
+            task in _nobodys or _idles_on_a_queue(task) or in_task(work, task)
+        ):
+            registry.add_tail(work, task, Tail.LINGERING, registry.stall_after)
+            _watch(registry, work, task, None)
+
+
+def _variables_of(task: Task) -> Variables | None:
+    if hasattr(task, "get_context"):
+        return task.get_context()  # type: ignore[no-any-return]
+    # Python 3.11 does not tell, but the collector has to know.
+    held = [*gc.get_referents(task), getattr(task, "_context", None)]
+    return next((each for each in held if isinstance(each, Variables)), None)
+
+
+def _is_hosts(task: Task) -> bool:
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in _frames(task)}
+    return not packages or any(
+        name not in _PLUMBING and not name.startswith("arta_") for name in packages
+    )
+
+
+_watched: "weakref.WeakKeyDictionary[Loop, int]" = weakref.WeakKeyDictionary()  # By open blocks.
+
+
+def watch_executor(
+    loop: Loop, stoppable_work: Callable[[], list[tuple[Registry, Work]]]
+) -> Callable[[], None]:
+    """Make each executor call of stoppable work its tail, until the result is called.
+
+    Cancelling such a call does not end it, and nothing else tells when it has ended.
+    """
+    if loop not in _watched:
+        _watched[loop] = 0
+        wrapper = partial(_run_in_executor, loop.run_in_executor, stoppable_work)
+        vars(wrapper)["undo"] = override(loop, "run_in_executor", wrapper)
+    _watched[loop] += 1
+
+    def unwatch() -> None:
+        _watched[loop] -= 1
+        # If someone has wrapped it in turn, it stays, and serves the next block too.
+        if not _watched[loop] and (undo := getattr(loop.run_in_executor, "undo", None)):
+            undo()
+            del _watched[loop]
+
+    return unwatch
+
+
+def _run_in_executor(
+    run: Callable[..., "asyncio.Future[Any]"],
+    stoppable_work: Callable[[], list[tuple[Registry, Work]]],
+    executor: Executor | None,
+    func: Callable[..., Any],
+    *args: Any,
+) -> "asyncio.Future[Any]":
+    if not (works := stoppable_work()):
+        return run(executor, func, *args)
+    call = _Call(works, executor)
+    try:
+        if executor is not None:  # It may pickle the function, so that has to stay as it is.
+            return run(call, func, *args)
+        future = run(None, call.run, func, *args)
+    except BaseException:
+        call.end()
+        raise
+    future.add_done_callback(call.end_unless_begun)
+    return future
+
+
+class _Call(Executor):
+    """One call in an executor. It stands in for that executor, or else for the function."""
+
+    def __init__(self, works: list[tuple[Registry, Work]], executor: Executor | None) -> None:
+        self._works, self._executor, self._taken = works, executor, threading.Lock()
+        for registry, work in works:
+            registry.add_tail(work, self, Tail.CALL, math.inf)
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        assert self._executor is not None
+        future = self._executor.submit(fn, *args, **kwargs)
+        future.add_done_callback(self.end)
+        return future
+
+    def run(self, function: Callable[..., Any], *args: Any) -> Any:
+        try:
+            return function(*args) if self._taken.acquire(blocking=False) else None
+        finally:
+            self.end()
+
+    def end_unless_begun(self, _: object) -> None:
+        """A call that was cancelled while it waited for a thread never runs."""
+        if self._taken.acquire(blocking=False):
+            self.end()
+
+    def end(self, _: object = None) -> None:
+        for registry, work in self._works:
+            registry.drop_tail(work, self)
