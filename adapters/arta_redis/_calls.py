@@ -66,13 +66,13 @@ def key_name(key: RowKey) -> str:
     return f"job:{key.id}" if isinstance(key, JobKey) else f"session:{_escaped(key.agent)}:{key.id}"
 
 
-def entry_of(row: Row, offset: float) -> bytes:
+def entry_of(row: Row, offset: float) -> str:
     """Return two lines: the *head*, which is all that the script has to parse, and the row."""
     boost = _BOOSTS[URGENCY[row.phase]]
     if_dead = _IF_INTERRUPTED if needs_its_process(row) else boost
     indexes = [listing.name for listing in other_listings(row)]
     head = row.account, row.channel, stored_time(row.last, offset), boost, if_dead, indexes
-    return b"%b\n%b" % (pack(head), encode_row(row, offset))
+    return f"{dumps(head)}\n{encode_row(row, offset)}"
 
 
 @cache
@@ -84,72 +84,67 @@ def millis(seconds: float) -> int:
     return min(math.ceil(seconds * 1000), _FARTHEST)
 
 
-def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str | bytes, ...]:
-    """Return the name of an operation, its arguments as JSON, and any lines of text to store."""
+def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str, object]:
+    """Return the name of an operation, and its arguments."""
     match call:
         case Get():
-            return "get", pack(call.names)
+            return "get", call.names
         case Read():
-            return "read", pack(
-                {
-                    "indexes": [listing.name for listing in call.listings],
-                    "keys": [key_name(key) for key in call.keys],
-                    "offset": min(call.offset, _FARTHEST),
-                    "limit": call.limit,
-                    "others_only": call.others_only,
-                }
-            )
-        case Write():
-            request = {
-                "gone": [key_name(key) for key in call.gone],
-                "rows": [
-                    (key_name(key_of(row)), millis(math.ceil(keep)), is_slight(row))
-                    for row, keep in call.rows
-                ],
+            return "read", {
+                "indexes": [listing.name for listing in call.listings],
+                "keys": [key_name(key) for key in call.keys],
+                "offset": min(call.offset, _FARTHEST),
+                "limit": call.limit,
+                "others_only": call.others_only,
             }
-            entries = b"".join([entry_of(row, offset) + b"\n" for row, _ in call.rows])
-            return "write", pack(request), entries
+        case Write():
+            rows = [
+                (
+                    key_name(key_of(row)),
+                    entry_of(row, offset),
+                    millis(math.ceil(keep)),
+                    is_slight(row),
+                )
+                for row, keep in call.rows
+            ]
+            return "write", {"gone": [key_name(key) for key in call.gone], "rows": rows}
         case Delete():
-            return "delete", pack([one.version for one in call.rows])
+            return "delete", [one.version for one in call.rows]
         case Tidy():
-            return "tidy", pack([call.listing.name, min(call.count, _FARTHEST)])
+            return "tidy", [call.listing.name, min(call.count, _FARTHEST)]
         case Renew():
-            return "renew", pack(
-                {
-                    "lease": millis(lease),
-                    "number": call.number,
-                    "keys": call.keys,
-                    "after_outage": call.after_outage,
-                    "cursor": call.cursor,
-                    "age": millis(call.age),
-                    "limit": call.limit,
-                }
-            )
+            return "renew", {
+                "lease": millis(lease),
+                "number": call.number,
+                "keys": call.keys,
+                "after_outage": call.after_outage,
+                "cursor": call.cursor,
+                "age": millis(call.age),
+                "limit": call.limit,
+            }
         case LeaseLeft():
-            return "lease_left", pack(call.process)
+            return "lease_left", call.process
         case LeaseNumber():
-            return "lease_number", "0"
+            return "lease_number", None
         case Resign():
-            return "resign", pack(millis(lease))
+            return "resign", millis(lease)
         case Announce():
-            return "announce", pack(
-                {
-                    "orders": [to_text(encode_order(order, offset)) for order in call.orders],
-                    "forgets": _forgets_in(call, offset),
-                    "most": MAX_ORDERS,
-                    "keep": millis(call.keep),
-                    "longest": millis(call.longest),
-                }
-            )
+            return "announce", {
+                "orders": [encode_order(order, offset) for order in call.orders],
+                "forgets": _forgets_in(call, offset),
+                "most": MAX_ORDERS,
+                "keep": millis(call.keep),
+                "longest": millis(call.longest),
+            }
         case Claim():
-            return "claim", pack({"key": call.key, "holder": call.holder, "lease": millis(lease)})
+            return "claim", {"key": call.key, "holder": call.holder, "lease": millis(lease)}
         case Release():
-            return "release", pack(call.keys)
+            return "release", call.keys
         case Swap():
             new = [_new_value(name, value) for name, value in call.new.items()]
-            return "swap", pack({"seen": call.seen, "new": new})
+            return "swap", {"seen": call.seen, "new": new}
         case GetGroup():
-            return "get_group", pack(call.group)
+            return "get_group", call.group
     raise TypeError(f"unknown call: {type(call).__name__}")
 
 

@@ -3,16 +3,16 @@
 import hashlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import Any
 
 import redis
 from redis.exceptions import NoScriptError
 
-from arta_core._store.driver import TIMEOUT, Call, Client, Driver, Listener
+from arta_core._store.driver import TIMEOUT, Call, Client, Driver, Listener, Write
 from arta_core._store.shared import SharedStore
-from arta_redis._calls import millis, prefix_of, reply_to, request_for
+from arta_redis._calls import millis, pack, prefix_of, reply_to, request_for
 from arta_redis._connection import check_url, explained, new_connection
 from arta_redis._upgrade import upgrade
 
@@ -20,7 +20,7 @@ VERSION = 2
 
 _SCRIPT = files("arta_redis").joinpath("store.lua").read_bytes()
 _SCRIPT_SHA = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
-_SEND_AT = 32_768  # Bytes. Redis works on these while the next calls are being encoded.
+_CALLS_A_BATCH = 100  # Redis serves nobody else meanwhile, so this is a few milliseconds.
 _CHECK_EVERY = 0.5  # Seconds between a listener's looks at its own flag. Nothing is sent.
 
 
@@ -65,11 +65,11 @@ class RedisDriver(Driver):
     def run(self, calls: Sequence[Call[Any]], offset: float) -> list[Any]:
         replies: list[Any] = []
         while len(replies) < len(calls):
-            was_open, unanswered = self._is_open, calls[len(replies) :]
+            was_open = self._is_open
             try:
-                self._send(unanswered, offset)
-                for _ in unanswered:
-                    replies.append(self._connection.read_response())
+                self._send(calls[len(replies) :], offset)
+                while len(replies) < len(calls):
+                    replies += self._connection.read_response()
             except Exception as error:
                 self.close()  # Else the next call could read this one's reply.
                 if "ARTA_UPGRADE" in str(error):
@@ -94,18 +94,23 @@ class RedisDriver(Driver):
             raise explained(error) from None
 
     def _send(self, calls: Sequence[Call[Any]], offset: float) -> None:
-        connection, prefix, client = self._connection, self._prefix, self._client
+        """Redis works on each batch while the next is being encoded."""
+        prefix, client = self._prefix, self._client
         common = (1, f"{prefix}version", VERSION, prefix, client.process)
-        unsent = bytearray()
-        for call in calls:
-            if len(unsent) >= _SEND_AT:
-                connection.send_packed_command([unsent], check_health=False)
-                unsent.clear()
+        for batch in _batches(calls):
             script = ("EVALSHA", _SCRIPT_SHA) if self._is_open else ("EVAL", _SCRIPT)
             self._is_open = True
-            request = request_for(call, client.lease, offset)
-            unsent += b"".join(connection.pack_command(*script, *common, *request))
-        connection.send_packed_command([unsent], check_health=False)
+            requests = pack([request_for(call, client.lease, offset) for call in batch])
+            self._connection.send_command(*script, *common, requests, check_health=False)
+
+
+def _batches(calls: Sequence[Call[Any]]) -> Iterator[Sequence[Call[Any]]]:
+    """Calls share a run of the script, which costs more than most of them do."""
+    start = 0
+    for end, call in enumerate(calls, 1):
+        if isinstance(call, Write) or end - start == _CALLS_A_BATCH or end == len(calls):
+            yield calls[start:end]
+            start = end
 
 
 class _Listener(Listener):

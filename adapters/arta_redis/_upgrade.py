@@ -40,19 +40,20 @@ def upgrade(connection: Any, prefix: str) -> None:
     batches = (run("old_rows", [start, start + _BATCH - 1]) for start in count(0, _BATCH))
     # All are read before any is changed, as reading finds out whether they are still in use.
     for found in list(takewhile(lambda batch: batch is not None, batches)):
-        rows = [(key, process, _entry(key, line, extra)) for key, process, line, extra in found]
-        run("replace_rows", _readable(rows))
-    orders = [(number, process, _order(data)) for number, process, data in run("old_orders") or ()]
-    run("finish", _readable(orders))
+        rows = [
+            (to_text(key), to_text(process), _entry(key, line, extra))
+            for key, process, line, extra in found
+        ]
+        run("replace_rows", list(filter(all, rows)))
+    orders = [
+        (to_text(number), to_text(process), _order(data))
+        for number, process, data in run("old_orders") or ()
+    ]
+    run("finish", list(filter(all, orders)))
 
 
-def _readable(records: list[tuple[bytes, bytes, bytes]]) -> list[list[str | None]]:
-    texts = (list(map(to_text, record)) for record in records)
-    return [record for record in texts if all(record)]
-
-
-def _entry(key: bytes, line: bytes, extra: bytes) -> bytes:
-    """Return the row in format 2, or nothing if it cannot be read."""
+def _entry(key: bytes, line: bytes, extra: bytes) -> str | None:
+    """Return the row in format 2, or None if it cannot be read."""
     try:
         names = _JOB if key.startswith(b"job:") else _SESSION
         fields = dict(zip(names, json.loads(line), strict=False))
@@ -62,9 +63,9 @@ def _entry(key: bytes, line: bytes, extra: bytes) -> bytes:
         fields |= {name: fields[name] / 1e6 for name in _TIMES if fields.get(name) is not None}
         fields["turns"] = [dict(zip(_TURN, turn, strict=True)) for turn in fields.get("turns", ())]
     except UNREADABLE:
-        return b""
+        return None
     row = decode_row(key, pack(fields), 0)
-    return entry_of(row, 0) if row else b""
+    return entry_of(row, 0) if row else None
 
 
 def _plain_phase(fields: dict[str, Any]) -> Phase:
@@ -82,14 +83,14 @@ def _newer_fields(extra: bytes, last: int) -> dict[str, Any]:
         return {}
 
 
-def _order(data: bytes) -> bytes:
-    """Return the order in format 2, or nothing if it cannot be read or has no use any more."""
+def _order(data: bytes) -> str | None:
+    """Return the order in format 2, or None if it cannot be read or has no use any more."""
     try:
         fields = json.loads(data)
         order = decode_order(pack(fields | _kind_of(fields) | {"at": fields["at"] / 1e6}))
     except UNREADABLE:
-        return b""
-    return encode_order(order, 0) if order else b""
+        return None
+    return encode_order(order, 0) if order else None
 
 
 def _kind_of(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 -- Every operation of the store, in one script, so that each is atomic and checks the format.
 -- KEYS[1] is the version key. The other keys are built here, under the same hash tag.
--- ARGV: the format version, the key prefix, this process's id, the operation, its arguments.
+-- ARGV: the format version, the key prefix, this process's id, and a JSON list of operations.
 
-local version_key, version, prefix, me, operation = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local version_key, version, prefix, me = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 local call, null = redis.call, cjson.null
 local operations, NONE = {}, {}
 
@@ -23,7 +23,7 @@ local function keep(key, ms)
 end
 
 local function keep_version(ms)
-  if not found then call('SET', version_key, version) end
+  if not found then found = call('SET', version_key, version) end
   keep(version_key, ms)
   keep(LEASES, ms)
 end
@@ -175,8 +175,8 @@ local function make_way(key, new, is_slight)
   return others_left
 end
 
-local function write_row(entry, head, key, ms, is_slight)
-  local hash = prefix .. key
+local function write_row(key, entry, ms, is_slight)
+  local hash, head = prefix .. key, head_of(entry)
   local has_others = call('EXISTS', hash) == 1 and make_way(key, head, is_slight)
   call('HSET', hash, me, entry)
   if has_others then
@@ -200,17 +200,9 @@ local function delete_row(key, process, expected)
   end
 end
 
--- ARGV[6] holds the entries' lines, and `a.rows` has each one's key, lifetime and slightness.
 function operations.write(a)
-  local lines, start = ARGV[6], 1
   for _, key in ipairs(a.gone) do delete_row(key, me) end
-  for _, row in ipairs(a.rows) do
-    local middle = string.find(lines, '\n', start, true)
-    local stop = string.find(lines, '\n', middle + 1, true)
-    local head = cjson.decode(string.sub(lines, start, middle - 1))
-    write_row(string.sub(lines, start, stop - 1), head, unpack(row))
-    start = stop + 1
-  end
+  for _, row in ipairs(a.rows) do write_row(unpack(row)) end
   finish_listing()
   sweep() -- So that it keeps up with any rate of writes.
 end
@@ -300,6 +292,7 @@ local function extend_all_leases()
       call('ZADD', LEASES, now + length, listed)
     end
   end
+  known_leases = {}
 end
 
 -- A server that is out of memory still lets keys live longer.
@@ -454,16 +447,19 @@ function operations.swap(a)
 end
 
 ----------------------------------------------------------------------------------------------------
--- Run the operation, but only on a server that takes writes: leases prove nothing on any other.
+-- Run the operations, but only on a server that takes writes: leases prove nothing on any other.
 
-local arguments = cjson.decode(ARGV[5])
+local requests, replies = cjson.decode(ARGV[4]), {}
 
 -- This key never exists, so nothing is stored. It comes first because a server that is out of
 -- memory lets a script do anything once that has deleted something.
 local probe = redis.pcall('SET', prefix .. 'probe', '', 'XX')
 if type(probe) == 'table' and probe.err then
-  if operation == 'renew' then extend_without_writing(arguments) end
+  for _, request in ipairs(requests) do
+    if request[1] == 'renew' then extend_without_writing(request[2]) end
+  end
   return probe
 end
 
-return operations[operation](arguments)
+for i, request in ipairs(requests) do replies[i] = operations[request[1]](request[2]) or false end
+return replies

@@ -49,7 +49,7 @@ def write(tx: Transaction, call: Write) -> None:
     first_id = (tx.one("SELECT max(id) FROM rows") or 0) + 1
     for row_id, (key, (row, keep)) in enumerate(rows.items(), first_id):
         replaced |= {other.id for other in entries[key] if _replaces(row, other.stored)}
-        data = encode_row(row, tx.offset)
+        data = to_bytes(encode_row(row, tx.offset))
         entries[key] = [other for other in entries[key] if other.id not in replaced]
         entries[key].append(_Entry(row_id, Stored(row, tx.process, True, data)))
         is_needed = needs_its_process(row)

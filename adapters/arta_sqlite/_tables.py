@@ -127,7 +127,7 @@ def announce(tx: Transaction, call: Announce) -> None:
     tx.run(
         "INSERT INTO orders (id, namespace, process, expires, data) {}",
         records=[
-            (order_id, tx.namespace, tx.process, expires, encode_order(order, tx.offset))
+            (order_id, tx.namespace, tx.process, expires, to_bytes(encode_order(order, tx.offset)))
             for order_id, order in numbered
         ],
     )

@@ -34,8 +34,8 @@ def to_text(data: bytes) -> str | None:
         return None
 
 
-def encode_row(row: Row, offset: float) -> bytes:
-    return to_bytes(dumps(_written(row, offset)))
+def encode_row(row: Row, offset: float) -> str:
+    return dumps(_written(row, offset))
 
 
 def decode_row(key: bytes, data: bytes, offset: float) -> Row | None:
@@ -48,8 +48,8 @@ def decode_row(key: bytes, data: bytes, offset: float) -> Row | None:
     return row
 
 
-def encode_order(order: AnyOrder, offset: float) -> bytes:
-    return to_bytes(dumps({"order": _ORDER_NAMES[type(order)], **_written(order, offset)}))
+def encode_order(order: AnyOrder, offset: float) -> str:
+    return dumps({"order": _ORDER_NAMES[type(order)], **_written(order, offset)})
 
 
 def decode_order(data: bytes) -> AnyOrder | None:

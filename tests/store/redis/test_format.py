@@ -43,7 +43,9 @@ def test_a_row_is_filed_under_its_process_as_a_head_and_the_row(run, raw):
         b'["telegram:10","telegram:-1001",1799999995.0,5000000000000,1000000000000,'
         b'["shared:telegram:-1001","handle:J1"]]'
     )
-    assert raw.hgetall(PREFIX + b"job:j1") == {b"me": head + b"\n" + encode_row(JOB, OFFSET)}
+    assert raw.hgetall(PREFIX + b"job:j1") == {
+        b"me": head + b"\n" + encode_row(JOB, OFFSET).encode()
+    }
     assert raw.get(PREFIX + b"version") == b"2"
 
 
@@ -64,7 +66,7 @@ def test_a_deleted_row_leaves_no_index(run, raw, row):
 def test_a_lease_and_an_order_are_filed_under_their_process(run, raw):
     run("me", RENEW, Announce(ORDERS[:1], keep=60, longest=60))
     ((_, fields),) = raw.xrange(PREFIX + b"orders")
-    assert fields == {b"me": encode_order(ORDERS[0], OFFSET)}
+    assert fields == {b"me": encode_order(ORDERS[0], OFFSET).encode()}
     assert 0 < raw.pttl(PREFIX + b"process:me") <= 15_000
 
 

@@ -1,5 +1,6 @@
 """What is forgotten leaves the disk."""
 
+import asyncio
 import random
 
 import pytest
@@ -54,8 +55,10 @@ async def test_no_copy_stays_where_an_entry_was_before_it_moved(connect, store, 
     async with connect() as arta:
         speak(arta, *people)
         await flush(arta)
-        for person in people[:500]:
-            await arta.answer("forget", person)
+        for start in range(0, 500, 20):
+            await asyncio.gather(
+                *(arta.answer("forget", one) for one in people[start : start + 20])
+            )
     left = on_disk()
     assert [one for one in people if one.channel.encode() in left] == people[500:]
     assert store.sql("PRAGMA freelist_count") == [(0,)]
