@@ -1,4 +1,4 @@
-"""What both stand-ins share: a port, a record of calls, and faults on demand."""
+"""What the stand-ins share: a port, a record of calls, and faults on demand."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ class Button(NamedTuple):
 class Reply(NamedTuple):
     """A message, or an edit of one, that the service accepted from the bot."""
 
-    chat: int
+    chat: int | str
     text: str
     params: Json
     ephemeral: bool

@@ -16,6 +16,7 @@ _STRINGS = ("text", "callback_query_id", "business_connection_id")
 _ONLY_IF_LISTED = ("chat_member", "message_reaction", "message_reaction_count")
 _EPHEMERAL_REPLY_WITHIN = 15
 _LONGEST_TOAST = 200
+_RECENT = 200  # Messages that a reply can quote.
 
 
 class TelegramStandIn(StandIn):
@@ -38,10 +39,11 @@ class TelegramStandIn(StandIn):
         self.messages: dict[int, Json] = {}  # The bot's own, as they now read.
         self.ephemeral: dict[int, Json] = {}  # Anyone's, by ephemeral_message_id.
         self._chats: dict[int, Json] = {}
+        self._recent: deque[Json] = deque(maxlen=_RECENT)
         self._updates: deque[Json] = deque()
         self._update_ids, self._message_ids = count(1), count(1)
         self._polls = 0
-        self._app.router.add_post("/bot{token}/{method}", self._handle)
+        self._app.router.add_route("*", "/bot{token}/{method}", self._handle)
 
     @staticmethod
     def user(user_id: int, name: str, language: str | None = None) -> Json:
@@ -68,6 +70,7 @@ class TelegramStandIn(StandIn):
             message["text"] = text
             if entities := payloads.entities(text):
                 message["entities"] = entities
+        self._recent.append(message | fields)
         return message | fields
 
     def update(self, **kind: Any) -> Json:
@@ -108,13 +111,20 @@ class TelegramStandIn(StandIn):
         self.push(callback_query=query)
         return str(query["id"])
 
+    @property
+    def has_delivered_all(self) -> bool:
+        """Whether the bot has confirmed each update, by polling past it."""
+        return not self._updates
+
     def revoke(self) -> None:
         self.token = ""
         self._announce()
 
     async def _handle(self, request: web.Request) -> web.Response:
         method = request.match_info["method"]
-        params = {name: _value(name, str(value)) for name, value in (await request.post()).items()}
+        # Telegram takes parameters from the address and from the body, even that of a GET.
+        given = {**request.query, **await request.clone(method="POST").post()}
+        params = {name: _value(name, str(value)) for name, value in given.items()}
         try:
             self._authorise(request)
             async with self._call(request, method, params):
@@ -180,6 +190,10 @@ class TelegramStandIn(StandIn):
         message = self.message(self.me, text, self._chats.get(chat_id, unseen))
         if topic:
             message |= {"message_thread_id": topic, "is_topic_message": True}
+        quoted = params.get("reply_parameters", {}).get("message_id")
+        for earlier in self._recent if quoted else ():
+            if earlier["message_id"] == quoted:
+                message["reply_to_message"] = earlier
         if "inline_keyboard" in params.get("reply_markup", {}):
             message["reply_markup"] = params["reply_markup"]
         if receiver:
@@ -248,7 +262,7 @@ class TelegramStandIn(StandIn):
 
 
 def _value(name: str, raw: str) -> Any:
-    """The library sends a form in which every value but a string is JSON."""
+    """A library sends a form in which every value but a string is JSON."""
     try:
         return raw if name in _STRINGS else json.loads(raw)
     except ValueError:

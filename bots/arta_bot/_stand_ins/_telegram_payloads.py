@@ -3,7 +3,7 @@
 import re
 
 from arta_bot._stand_ins._server import Button, Json, Refusal
-from arta_core._words.text import units
+from arta_core._operator import units
 
 _ENTITY = re.compile(r"(?<!\S)(/\w+(?:@\w+)?|@\w+)")
 _LONGEST_TEXT, _LONGEST_DATA = 4096, 64  # In UTF-16 units, and in bytes.
