@@ -1,10 +1,5 @@
-"""ARTA for python-telegram-bot."""
+"""ARTA for Telegram bots on python-telegram-bot, aiogram 3 or pyTelegramBotAPI."""
 
-from arta_core.adapter import Adapter
-
-with Adapter.needs_extra("arta_telegram", "telegram", "telegram"):
-    from arta_telegram._addressing import is_addressed
-    from arta_telegram._hook import attach
-    from arta_telegram._origins import origin_of
+from arta_telegram._libraries import attach, is_addressed, origin_of
 
 __all__ = ["attach", "is_addressed", "origin_of"]

@@ -1,45 +1,150 @@
-"""Learns from the bot's calls that a turn is alive, and which updates the bot asks for."""
+"""Calls of the Bot API: what the host's say about its work, and how ARTA sends a notice."""
 
-from collections.abc import Awaitable, Callable, Collection
+import json
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from typing import Any
 
-from telegram import Bot, Update
-
-from arta_core.adapter import Adapter
-from arta_telegram import _internals
-from arta_telegram._origins import channel_of
-from arta_telegram._platform import Telegram
+from arta_core import Origin
+from arta_core.adapter import Adapter, Undeliverable
+from arta_telegram._bot import Bot, Refusal
+from arta_telegram._fields import Json, Parsed, channel_of, field
 
 _SENDS_OR_EDITS = ("send", "editmessage", "editephemeralmessage", "copymessage", "forwardmessage")
 _TYPING = "sendchataction"  # No sign of life: it goes on while a model hangs.
+_GENERAL_TOPIC = 1  # Telegram refuses this id.
+# An origin does not say which kind of topic it has. But Telegram sets these ids aside for the
+# direct messages of channels: https://core.telegram.org/api/bots/ids
+_CHANNEL_DIRECT_MESSAGES = range(-4_000_000_000_000, -2_002_147_483_648)
+# What a gateway answers while no server is behind it. After a 500 or a 504, one had the message.
+_AWAY = (502, 503)
+# What httpx, aiohttp and urllib3 raise before they have a connection. A host has only one of them.
+_NO_CONNECTION = {
+    *("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError"),
+    *("ClientConnectorError", "ConnectionTimeoutError", "ClientHttpProxyError"),
+    *("ConnectTimeoutError", "NewConnectionError"),
+}
 
 
-def watch_calls(bot: Bot, adapter: Adapter[Update], platform: Telegram) -> None:
-    def note_allowed_updates(data: dict[str, Any]) -> None:
-        if "allowed_updates" in data:  # Else Telegram keeps the list that it has.
-            platform.gets_presses = includes_presses(data["allowed_updates"])
+class Calls:
+    """Learns from the host's calls that a turn is alive, and which updates the bot asks for."""
 
-    def note_send(method: str, data: dict[str, Any]) -> None:
-        here = adapter.current_turn().origin
-        channel = channel_of(data.get("chat_id"), data.get("business_connection_id"))
-        is_here = here is not None and here.channel == channel
-        adapter.sent(answers=is_here and not method.endswith("draft"))
+    def __init__(self, adapter: Adapter[Any]) -> None:
+        self._adapter = adapter
 
-    async def around(
-        endpoint: str, data: dict[str, Any], post: Callable[[], Awaitable[Any]]
-    ) -> Any:
-        method = endpoint.lower()  # Telegram ignores its letter case.
-        if method in ("getupdates", "setwebhook"):  # Before the call, as a poll can take long.
-            with adapter.contained("read allowed_updates"):
-                note_allowed_updates(data)
-        result = await post()
-        if adapter.attached and method.startswith(_SENDS_OR_EDITS) and method != _TYPING:
-            with adapter.contained("read a call"):
-                note_send(method, data)
+    async def watch(self, bot: Bot, method: str, params: Json, call: Awaitable[Any]) -> Any:
+        if not self._begin(bot, method, params):
+            return await call
+        try:
+            result = await call
+        except Exception as error:
+            self._refused(error)
+            raise
+        self._sent(method, params, result)
         return result
 
-    _internals.around_posts(adapter, bot, around)
+    def watch_sync(self, bot: Bot, method: str, params: Json, call: Callable[[], Any]) -> Any:
+        if not self._begin(bot, method, params):
+            return call()
+        try:
+            result = call()
+        except Exception as error:
+            self._refused(error)
+            raise
+        self._sent(method, params, result)
+        return result
+
+    def presume(self, bot: Bot, method: str, params: Json) -> None:
+        """Note a call that is going to be made where no hook sees it."""
+        if self._begin(bot, method, params):
+            self._sent(method, params, None)
+
+    def _begin(self, bot: Bot, method: str, params: Json) -> bool:
+        """Return whether the call sends or edits a message."""
+        method = method.lower()  # Telegram ignores its letter case.
+        # Read before the call, as a poll can take long. Without it, Telegram keeps its list.
+        if method in ("getupdates", "setwebhook") and params.get("allowed_updates") is not None:
+            with self._adapter.contained("read allowed_updates"):
+                bot.gets_presses = includes_presses(params["allowed_updates"])
+        return method.startswith(_SENDS_OR_EDITS) and method != _TYPING and self._adapter.attached
+
+    def _sent(self, method: str, params: Json, result: Parsed) -> None:
+        with self._adapter.contained("read a call"):
+            chat_id = params.get("chat_id")
+            if chat_id is None or method.lower().endswith("draft"):
+                self._adapter.sent(answers=False)
+            else:
+                channel = channel_of(chat_id, params.get("business_connection_id"))
+                self._adapter.wrote(channel, reply_to=_person_replied_to(result))
+
+    def _refused(self, error: Exception) -> None:
+        with self._adapter.contained("read a refusal"):
+            if "message is not modified" not in str(error).lower():
+                self._adapter.refused(error)
 
 
 def includes_presses(allowed_updates: Collection[str] | None) -> bool:
-    return not allowed_updates or Update.CALLBACK_QUERY in allowed_updates
+    kinds = json.loads(allowed_updates) if isinstance(allowed_updates, str) else allowed_updates
+    return not kinds or "callback_query" in kinds
+
+
+def _person_replied_to(sent: Parsed) -> str | None:
+    replied = field(sent, "reply_to_message")
+    # Every message in a topic replies to the topic's first message.
+    if replied is None or field(replied, "forum_topic_created"):
+        return None
+    sender = field(replied, "from") or field(replied, "from_user")
+    return None if sender is None or field(sender, "is_bot") else f"telegram:{field(sender, 'id')}"
+
+
+# ARTA's own messages
+
+
+async def send(bot: Bot, chat_id: int, text: str, topic: int | None, **fields: Any) -> None:
+    fields["message_thread_id"] = None if topic == _GENERAL_TOPIC else topic
+    given = {name: value for name, value in fields.items() if value is not None}
+    await bot.send_message(chat_id, text, given)
+
+
+def notice_chat(asker: Origin) -> int | None:
+    """Return the chat for a notice. A business chat gets none: it would be in the owner's name."""
+    found = re.fullmatch(r"telegram:(-?[0-9]+)", asker.channel)
+    return int(found[1]) if found else None
+
+
+async def send_notice(bot: Bot, asker: Origin, text: str, moved_to: int | None = None) -> None:
+    if (chat_id := moved_to or notice_chat(asker)) is None:
+        raise Undeliverable(closed=True)
+    topic = int(asker.thread) if asker.thread else None
+    try:
+        if chat_id in _CHANNEL_DIRECT_MESSAGES:
+            await send(bot, chat_id, text, None, direct_messages_topic_id=topic)
+        else:
+            await send(bot, chat_id, text, topic)
+    except Undeliverable:
+        raise
+    except Exception as error:
+        refusal = bot.refusal_in(error)
+        if refusal is None or refusal.migrate_to_chat_id is None or moved_to is not None:
+            raise _meaning_of(error, refusal) from None
+        new_id = refusal.migrate_to_chat_id
+    else:
+        return
+    await send_notice(bot, asker, text, new_id)
+
+
+def _meaning_of(error: Exception, refusal: Refusal | None) -> Undeliverable:
+    if refusal is None:
+        never_left = not _NO_CONNECTION.isdisjoint(_classes_behind(error))
+        return Undeliverable(retry_after=0 if never_left else None)
+    if refusal.status == 403 or "chat not found" in refusal.description.lower():
+        return Undeliverable(closed=True)
+    # Any other 4xx may pass too: a closed topic is opened, or a right is given back.
+    not_sent = 400 <= refusal.status < 500 or refusal.status in _AWAY
+    return Undeliverable(retry_after=(refusal.retry_after or 0) if not_sent else None)
+
+
+def _classes_behind(error: BaseException | None) -> Iterator[str]:
+    while error is not None:
+        yield from (kind.__name__ for kind in type(error).__mro__)
+        error = error.__cause__ or error.__context__

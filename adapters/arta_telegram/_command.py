@@ -1,109 +1,196 @@
-"""When a question is screened and answered: in its turn, or ahead of the queue."""
+"""A use of the command, typed or pressed: spotting it, the askers' lines, and the reply."""
 
 import asyncio
+import threading
+import time
 from collections import deque
-from collections.abc import Coroutine
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from dataclasses import field as attribute
+from functools import partial
+from typing import Any
 
-from telegram import Update
+from arta_core import Origin
+from arta_core.adapter import Adapter, Reply
+from arta_telegram import _calls
+from arta_telegram._bot import Bot
+from arta_telegram._fields import Json, Parsed, direct_topic_of, field, forum_topic_of, json_of
+from arta_telegram._updates import Incoming
 
-from arta_core.adapter import Adapter
-from arta_telegram._guards import Guards
-from arta_telegram._internals import AnyApplication
-from arta_telegram._questions import Question
-from arta_telegram._replies import Replies
+MAX_ASKERS = 128  # Who are answered side by side. The library waits for any further one's reply.
+MAX_UNANSWERED = 400  # Questions of one asker. Further ones are ignored: that is a flood.
+LAST_REPLIES_WITHIN = 3  # Seconds from the start of a shutdown.
 
-MAX_OVERTAKING = 64  # Questions answered out of turn at once. Further ones wait in the queue.
-MAX_OVERTAKING_EACH = 8  # Of those, from one account.
-MAX_REMEMBERED = 10_000  # Overtaken questions that the queue has yet to reach.
-MAX_OWED = 256  # Replies that the queue has gone on without. It waits for any further one.
-
-
-class Verdict(NamedTuple):
-    consumed: bool  # Else the update is the host's to handle.
-    refused: bool
+# The fields that say where a message is, and who can see it.
+_PLACE = (
+    "message_id",
+    "chat",
+    "is_topic_message",
+    "message_thread_id",
+    "direct_messages_topic",
+    "ephemeral_message_id",
+)
 
 
-class Command:
+@dataclass(slots=True, eq=False)
+class Question:
+    typed: Incoming  # What `allow` and the guards get. For a press, the command as if typed.
+    origin: Origin
+    args: str
+    press: str | None  # The id of the callback query.
+    arrival: Any  # A stop acts only on what came before it.
+    overtakes: bool
+    admitted: bool | None = None  # By `allow`, or else by the host's filters.
+    passed: bool | None = None  # The host's guards.
+    is_in_line: bool = False
+    library_data: Any = None  # What the library would have given the guards beside the update.
+    # It is screened once, by its asker's line or by the library's queue, whichever comes first.
+    screening: asyncio.Lock = attribute(default_factory=asyncio.Lock)
+
+    @property
+    def is_the_hosts(self) -> bool:
+        """A refused command goes on to the host's handlers. A press of ARTA's button never does."""
+        return not self.admitted and self.press is None
+
+
+def as_typed(query: Parsed, presser: Origin, command: str, args: str) -> Json | None:
+    """Return the message that a press stands for, if the presser could have typed it there.
+
+    A client can send any data from any button, as on a channel's post or in a business chat.
+    """
+    place = query.message.chat.type
+    is_own_chat = presser.private and presser.account == presser.channel
+    if place == "channel" or (place == "private" and not is_own_chat):
+        return None
+    pressed = json_of(query)
+    shown = pressed["message"]
+    return {name: shown[name] for name in _PLACE if name in shown} | {
+        "date": int(time.time()),
+        "from": pressed["from"],
+        "text": f"/{command} {args}",
+        "entities": [{"type": "bot_command", "offset": 0, "length": len(command) + 1}],
+    }
+
+
+class Lines:
+    """Answers each asker's questions one at a time, so that a flood delays only its sender.
+
+    Any thread may use it.
+    """
+
     def __init__(
-        self, application: AnyApplication, adapter: Adapter[Update], replies: Replies
+        self,
+        answer: Callable[[Question], Awaitable[None]],
+        start: Callable[[Coroutine[Any, Any, None]], object],
     ) -> None:
-        self._application, self._adapter, self._replies = application, adapter, replies
-        self._guards = Guards(application)
-        self._overtaking: dict[asyncio.Task[None], str | None] = {}  # With who asked.
-        # An overtaking question also stays in the queue, so that one which `allow` refuses reaches
-        # the host in its place. This says if it was consumed; None until the overtaking starts.
-        self._consumed: dict[tuple[int, int, int], asyncio.Future[bool] | None] = {}
-        self._owed: dict[str | None, deque[tuple[Question, Verdict]]] = {}  # By who asked.
+        self._answer, self._start = answer, start
+        self._lines: dict[str, deque[Question]] = {}
+        self._lock = threading.Lock()
+        self._closes_at: float | None = None
 
-    async def consume(self, question: Question, *, was_queued: bool) -> bool:
-        """Handle a question in its turn. Return False if it is the host's to handle.
+    def join(self, question: Question) -> bool:
+        """Have *question* answered in the background. Return False if too many are asking."""
+        asker = question.origin.account or question.origin.channel
+        with self._lock:
+            if (line := self._lines.get(asker)) is None:
+                if len(self._lines) >= MAX_ASKERS:
+                    return False
+                line = deque()
+                self._start(self._serve(asker, line))
+                self._lines[asker] = line
+            if len(line) < MAX_UNANSWERED:
+                line.append(question)
+            question.is_in_line = True
+        return True
 
-        The queue goes on before the reply, which may await the store or a stop. A host that has
-        called `process_update` itself waits for it, as its process may end right afterwards.
-        """
-        if (overtaken := self._consumed.pop(question.key, None)) is not None:
-            return await asyncio.shield(overtaken)
-        verdict = await self._screen(question)
-        has_room = sum(map(len, self._owed.values())) < MAX_OWED
-        if verdict.consumed and was_queued and has_room and self._application.running:
-            self._reply_later(question, verdict)
-        elif verdict.consumed:
-            await self._replies.give(question, refused=verdict.refused)
-        return verdict.consumed
+    def open(self) -> None:
+        self._closes_at = None
 
-    def overtake(self, question: Question) -> None:
-        """Handle a question that has just been queued, unless the queue gets to it at once."""
-        askers, asker = list(self._overtaking.values()), question.origin.account
-        full = len(askers) >= MAX_OVERTAKING or askers.count(asker) >= MAX_OVERTAKING_EACH
-        if full or question.key in self._consumed or not self._adapter.may_overtake(question.args):
-            return
-        if len(self._consumed) >= MAX_REMEMBERED:  # The host's processor drops updates.
-            del self._consumed[next(iter(self._consumed))]
-        task = self._start(self._overtake(question))
-        self._consumed[question.key] = None
-        self._overtaking[task] = asker
-        task.add_done_callback(self._overtaking.pop)
+    def close_soon(self) -> None:
+        """Keep a long line from holding up a shutdown."""
+        self._closes_at = self._closes_at or time.monotonic() + LAST_REPLIES_WITHIN
 
-    async def _overtake(self, question: Question) -> None:
-        await asyncio.sleep(0)  # Lets the updates that came just before it start first.
-        if question.key not in self._consumed:
-            return
-        consumed = self._consumed[question.key] = asyncio.get_running_loop().create_future()
-        verdict = Verdict(consumed=False, refused=True)
+    async def _serve(self, asker: str, line: deque[Question]) -> None:
         try:
-            verdict = await self._screen(question)
+            await asyncio.sleep(0)  # Lets the updates that came just before it start first.
+            while question := self._next(asker, line):
+                await self._answer(question)
         finally:
-            consumed.set_result(verdict.consumed)
-        if verdict.consumed:
-            await self._replies.give(question, refused=verdict.refused)
+            with self._lock:
+                if self._lines.get(asker) is line:
+                    del self._lines[asker]
 
-    async def _screen(self, question: Question) -> Verdict:
-        allowed = passed = False
-        with self._adapter.contained("screen the command"):
-            allowed = await self._adapter.allows(question.update)
-            passed = allowed and await self._guards.let_through(question.update)
-        return Verdict(consumed=allowed or question.press is not None, refused=not passed)
+    def _next(self, asker: str, line: deque[Question]) -> Question | None:
+        with self._lock:
+            if line and (self._closes_at is None or time.monotonic() < self._closes_at):
+                return line.popleft()
+            del self._lines[asker]
+            return None
 
-    def _reply_later(self, question: Question, verdict: Verdict) -> None:
-        asker = question.origin.account
-        if asker in self._owed:
-            self._owed[asker].append((question, verdict))
-        else:
-            self._owed[asker] = deque([(question, verdict)])
-            self._start(self._reply_in_order(asker))
 
-    async def _reply_in_order(self, asker: str | None) -> None:
-        owed = self._owed[asker]
-        try:
-            while owed:
-                question, verdict = owed[0]
-                await self._replies.give(question, refused=verdict.refused)
-                owed.popleft()
-        finally:
-            del self._owed[asker]
+async def respond(adapter: Adapter[Incoming], question: Question) -> None:
+    """A refused question gets no message. But a press is always acknowledged, or it spins."""
+    steps = [_reply(adapter, question)] if question.passed else []
+    if question.press is not None:
+        steps.append(_acknowledge(adapter, question, question.press))
+    with adapter.outside_turns():  # What ARTA sends is no sign of life of any turn.
+        await asyncio.gather(*steps)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
-        """Start a task that the application awaits when it stops."""
-        with self._adapter.outside_turns():
-            return self._application.create_task(work)
+
+async def _acknowledge(adapter: Adapter[Incoming], question: Question, press: str) -> None:
+    with adapter.contained("acknowledge a press"):
+        text = None if question.passed else adapter.say("command.refused", question.origin)
+        with suppress(Exception):  # Telegram takes no answer to a press from before a restart.
+            await question.typed.bot.answer_callback_query(press, text)
+
+
+async def _reply(adapter: Adapter[Incoming], question: Question) -> None:
+    with adapter.contained("answer the command"):
+        origin = question.origin
+        # Only its sender sees an ephemeral command, and only they will see the reply.
+        ephemeral_id = field(question.typed.message, "ephemeral_message_id")
+        private = origin.private or bool(ephemeral_id and origin.account)
+        reply = await adapter.answer(
+            question.args, origin, private=private, arrival=question.arrival
+        )
+        await _send(question, reply, ephemeral_id)
+
+
+async def _send(question: Question, reply: Reply, ephemeral_id: int | None) -> None:
+    bot, message = question.typed.bot, question.typed.message
+    send = partial(
+        _calls.send,
+        bot,
+        message.chat.id,
+        reply.text,
+        forum_topic_of(message),
+        direct_messages_topic_id=direct_topic_of(message),
+        reply_markup=await _keyboard(bot, reply),
+    )
+    if not ephemeral_id:
+        quote = {"message_id": message.message_id, "allow_sending_without_reply": True}
+        await send(reply_parameters=quote)
+        return
+    receiver: Json = {"receiver_user_id": message.from_user and message.from_user.id}
+    if question.press is not None:
+        await send(ephemeral_message_parameters=receiver | {"callback_query_id": question.press})
+        return
+    try:
+        quote = {"ephemeral_message_id": ephemeral_id}
+        await send(ephemeral_message_parameters=receiver, reply_parameters=quote)
+    except Exception as error:
+        if (refusal := bot.refusal_in(error)) is None or refusal.status != 400:
+            raise
+        await send(ephemeral_message_parameters=receiver)  # It can be replied to for only 15 s.
+
+
+async def _keyboard(bot: Bot, reply: Reply) -> Json | None:
+    if reply.buttons and bot.gets_presses is None:
+        # Telegram keeps the last list that it was given, perhaps by another program.
+        with suppress(Exception):
+            bot.gets_presses = _calls.includes_presses(await bot.allowed_updates())
+    if not reply.buttons or bot.gets_presses is False:
+        return None
+    rows = [[{"text": label, "callback_data": data}] for label, data in reply.buttons]
+    return {"inline_keyboard": rows}

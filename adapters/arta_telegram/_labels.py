@@ -1,14 +1,10 @@
 """An update's task label, from its kind and never from its content."""
 
-from collections.abc import Iterable
-from itertools import chain
-
-from telegram import Message, Update
-from telegram.ext import CommandHandler, ConversationHandler, PrefixHandler
+from collections.abc import Callable
 
 from arta_telegram._addressing import typed_command
-from arta_telegram._fields import field, message_of
-from arta_telegram._internals import AnyApplication
+from arta_telegram._fields import field
+from arta_telegram._updates import Incoming
 
 # In order: an animation also has a document, and a venue a location.
 _MESSAGE_KINDS = {
@@ -51,39 +47,17 @@ _UPDATE_KINDS = {
 }
 
 
-def label_of(update: Update, application: AnyApplication) -> str:
-    message = update.message
-    if message is None:
-        if label := _first_kind(update, _UPDATE_KINDS):
-            return label
-        if (message := message_of(update)) is None:
-            return "update"
+def label_of(incoming: Incoming, has_command: Callable[[str], bool]) -> str:
+    """A first word is content, unless the host has registered it as a command."""
+    if label := _UPDATE_KINDS.get(incoming.kind):
+        return label
+    if (message := incoming.message) is None:
+        return "update"
     if not (message.text or field(message, "rich_message")):
-        return _first_kind(message, _MESSAGE_KINDS) or "message"
+        kinds = (label for name, label in _MESSAGE_KINDS.items() if field(message, name))
+        return next(kinds, "message")
     if message.entities:
-        typed = typed_command(message, application.bot.username)
-        if typed and has_command(application, typed.name):
+        typed = typed_command(message, incoming.bot)
+        if typed and has_command(typed.name):
             return f"/{typed.name}"
     return "text message"
-
-
-def has_command(application: AnyApplication, name: str) -> bool:
-    """Tell whether the host has registered /*name*. Any other first word is content."""
-    return _handles(chain.from_iterable(application.handlers.values()), name)
-
-
-def _handles(handlers: Iterable[object], name: str) -> bool:
-    for handler in handlers:
-        if isinstance(handler, CommandHandler) and name in handler.commands:
-            return True
-        if isinstance(handler, PrefixHandler) and f"/{name}" in handler.commands:
-            return True
-        if isinstance(handler, ConversationHandler):
-            inner = chain(handler.entry_points, handler.fallbacks, *handler.states.values())
-            if _handles(inner, name):
-                return True
-    return False
-
-
-def _first_kind(holder: Update | Message, kinds: dict[str, str]) -> str | None:
-    return next((label for name, label in kinds.items() if getattr(holder, name, None)), None)

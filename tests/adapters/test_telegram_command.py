@@ -209,7 +209,7 @@ async def test_without_overtaking_a_question_waits_its_turn(tg, arta):
         )
     )
     pause.release()
-    assert "/slow, 0 s ago" in (await tg.server.reply()).text
+    assert "/slow, ended 0 s ago" in (await tg.server.reply()).text
 
 
 class OneAtATime(SimpleUpdateProcessor):

@@ -172,6 +172,47 @@ async def test_a_child_that_its_parent_left_behind_does_not_wait(talk):
     ]
 
 
+@blocking_or_not
+@pytest.mark.parametrize(
+    ("mapping", "status"),
+    [
+        pytest.param(None, "idle", id="nowhere"),
+        pytest.param({END: END}, "idle", id="to the parent's end"),
+        pytest.param({END: 1}, "waiting", id="back to the menu"),
+    ],
+)
+async def test_a_child_that_ends_leaves_a_wait_only_if_it_leads_on(talk, block, mapping, status):
+    child = order(block=block, map_to_parent=mapping)
+    seen = await talk(menu_around(child), "/menu", "/order", "done", "thanks")
+    assert seen == ["waiting", "waiting", status, status]
+
+
+async def test_a_child_that_has_ended_can_be_entered_again(talk):
+    seen = await talk(menu_around(order()), "/menu", "/order", "done", "/order")
+    assert seen == ["waiting", "waiting", "idle", "waiting"]
+
+
+@pytest.mark.filterwarnings("ignore:.* which is unknown to the ConversationHandler")
+async def test_a_state_that_no_handler_is_for_awaits_nothing(talk):
+    assert await talk(ConversationHandler([CommandHandler("order", to(7))], {}, []), "/order") == [
+        "idle"
+    ]
+
+
+async def test_a_goodbye_in_a_state_that_can_only_start_over_is_an_answer(talk, arta):
+    async def goodbye(update, context):
+        await update.message.reply_text("Bye.")
+        return "bye"
+
+    start = to(1)
+    entry, leave = CommandHandler("order", to(1)), CommandHandler("stop", goodbye)
+    child = ConversationHandler([entry], {1: []}, [leave], map_to_parent={"bye": "stopped"})
+    states = {1: [child], "stopped": [CommandHandler("start", start)]}
+    parent = ConversationHandler([CommandHandler("start", start)], states, [])
+    assert await talk(parent, "/start", "/order", "/stop") == ["waiting", "waiting", "idle"]
+    assert "/stop, answered" in (await arta.everything()).as_text()
+
+
 async def test_a_childs_timeout_leaves_its_parent_waiting(talk, tg, arta):
     child = order(conversation_timeout=600)
     await talk(menu_around(child), "/menu", "/order")

@@ -7,6 +7,7 @@ import pytest
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.ext import (
     ApplicationHandlerStop,
+    BaseHandler,
     CallbackQueryHandler,
     CommandHandler,
     ConversationHandler,
@@ -131,7 +132,7 @@ async def test_a_fault_in_any_step_never_reaches_the_host(run_host, expect_fault
     without = await run_host(None)
     with steps_taken() as steps:
         await run_host(Arta(), stoppable=True)
-    assert {"queue an update", "read a call", "read a conversation", "read a press"} <= set(steps)
+    assert {"queue an update", "read a call", "read a conversation", "run the guards"} <= set(steps)
     for step in steps:
         expect_faults.clear()
         with broken(step):
@@ -152,7 +153,7 @@ def hooked_parts(application):
     return (
         [type(part) for part in (application, application.bot, application.update_processor)],
         [name for name, value in vars(application.update_queue).items() if callable(value)],
-        "wakeup" in vars(scheduler),
+        BaseHandler.handle_update,
         list(scheduler._listeners),
         dict(application.handlers),
     )
@@ -179,6 +180,6 @@ def test_a_web_framework_still_knows_process_update_for_async(tg, arta):
 def test_a_library_without_a_needed_part_is_refused_and_left_alone(tg, arta, monkeypatch):
     before = hooked_parts(tg.app)
     monkeypatch.delattr(ConversationHandler, "_get_key")
-    with pytest.raises(RuntimeError, match="ConversationHandler has no _get_key"):
+    with pytest.raises(RuntimeError, match=r"has no _get_key; it works with 20\.8"):
         arta_telegram.attach(tg.app, arta)
     assert hooked_parts(tg.app) == before

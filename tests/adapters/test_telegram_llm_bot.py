@@ -139,10 +139,10 @@ async def test_a_message_behind_another_persons(bot, model, clock, arta):
 async def test_a_model_that_thinks_and_then_hangs_while_the_bot_types(bot, model, clock):
     await prompt(bot, model)
     clock.now += 12
-    assert await read(bot) == "Running\n• Telegram Ops: calling the model, 12 s"
+    assert await read(bot) == "Running\n• Telegram Ops: text message, calling the model, 12 s"
     clock.now += 600
     assert await read(bot) == (
-        "Running\n• Telegram Ops: calling the model, stalled, no sign of life for 10 min"
+        "Running\n• Telegram Ops: text message, calling the model, stalled, no sign of life for 10 min"
     )
 
 
@@ -154,7 +154,7 @@ async def test_a_reply_that_streams_for_a_long_time_and_ends(bot, model, clock):
         clock.now += 120
         model.give(" more")
         await bot.server.edit()
-    assert await read(bot) == "Running\n• Telegram Ops: calling the model, 8 min"
+    assert await read(bot) == "Running\n• Telegram Ops: text message, calling the model, 8 min"
     model.give(None)
     await bot.drain()
     clock.now += 120
@@ -169,7 +169,7 @@ async def test_an_error_that_the_bot_catches_even_after_more_chatter(bot, model,
     clock.now += 300
     await bot.hear(TG_ANA, "lol", OPS)
     assert await read(bot) == (
-        "Finished\n• Telegram Ops: calling the model failed (PermissionDeniedError), 5 min ago"
+        "Finished\n• Telegram Ops: text message, calling the model failed (PermissionDeniedError), 5 min ago"
     )
 
 

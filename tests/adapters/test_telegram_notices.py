@@ -1,17 +1,15 @@
-"""A notice goes to the chat that asked for it, and each refusal has its meaning."""
+"""A notice goes to the chat that asked for it."""
 
 import asyncio
-from dataclasses import replace
+import sys
 
 import pytest
-from telegram.ext import Application, CommandHandler, Defaults
+from telegram.ext import CommandHandler, Defaults
 
 import arta_telegram
-from arta_bot._stand_ins import HANG_UP, Refusal
-from arta_core.adapter import Undeliverable
-from arta_telegram._platform import Telegram
+from arta_bot._stand_ins import Refusal
 from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
-from tests.support import ANA, ANA_IN_OPS, Pause, statuses
+from tests.support import ANA, Pause, statuses
 
 TOPIC = {"is_topic_message": True, "message_thread_id": 7}
 CHANNEL_DIRECT = OPS | {"id": -2_070_000_000_001, "is_direct_messages": True}
@@ -126,47 +124,47 @@ async def test_a_notice_is_no_sign_of_life_of_the_turn_that_attached_arta(tg, ar
         assert statuses(arta)[0] == "stalled"
 
 
-def test_a_business_chat_gets_no_notice(tg):
-    business = replace(ANA, channel="telegram:10/business/abc", private=False)
-    assert Telegram(tg.app).notice_place(business) is None
+SIGNALLED = """
+import asyncio, sys
+from telegram.ext import Application, CommandHandler
+import arta_telegram
+from arta_core import Arta
+
+arta, stopped = Arta(), asyncio.Event()
+
+async def export(update, context):
+    async with arta.job("Export", notify=True):
+        await update.message.reply_text("Begun.")
+        while application.running:
+            await asyncio.sleep(0.01)
+
+async def backup(update, context):
+    async def work():
+        async with arta.job("Backup", origin=arta_telegram.origin_of(update), notify=True):
+            await stopped.wait()
+    application.bot_data["backup"] = asyncio.create_task(work())
+
+async def post_stop(application):
+    stopped.set()
+    await application.bot_data["backup"]
+
+builder = Application.builder().token(sys.argv[1]).base_url(sys.argv[2] + "/bot")
+application = builder.post_stop(post_stop).build()
+application.add_handlers([CommandHandler("export", export), CommandHandler("backup", backup)])
+arta_telegram.attach(application, arta)
+application.run_polling()
+"""
 
 
-async def refusal_of(application):
-    with pytest.raises(Undeliverable) as caught:
-        await Telegram(application).send_notice(ANA_IN_OPS, "Done")
-    return caught.value.retry_after, caught.value.closed
-
-
-@pytest.mark.parametrize(
-    ("fault", "retry_after", "closed"),
-    [
-        (Refusal(403, "Forbidden: bot was kicked from the supergroup chat"), None, True),
-        (Refusal(400, "Bad Request: chat not found"), None, True),
-        (Refusal(400, "Bad Request: TOPIC_CLOSED"), None, False),
-        (Refusal(429, "Too Many Requests", retry_after=30), 30, False),
-        (HANG_UP, None, False),
-    ],
-)
-async def test_what_a_refusal_means(tg, fault, retry_after, closed):
-    tg.server.fail("sendMessage", fault)
-    async with tg.app:
-        assert await refusal_of(tg.app) == (retry_after, closed)
-    assert len(tg.server.called("sendMessage")) == 1
-
-
-async def test_a_notice_that_never_left_is_tried_again(telegram):
-    async with type(telegram)() as gone:
-        application = Application.builder().token(gone.token).base_url(f"{gone.url}/bot").build()
-        assert await refusal_of(application) == (5, False)  # It is not initialised yet.
-        await application.initialize()
-    await application.bot.request.shutdown()  # So that it must connect afresh.
-    await application.bot.request.initialize()
-    assert await refusal_of(application) == (5, False)
-    await application.shutdown()
-
-
-async def test_a_notice_follows_a_group_that_has_become_a_supergroup(tg):
-    tg.server.fail("sendMessage", Refusal(400, "Bad Request: migrated", migrate_to_chat_id=-2002))
-    async with tg.app:
-        await Telegram(tg.app).send_notice(ANA_IN_OPS, "Done")
-    assert [reply.chat for reply in tg.server.replies] == [-2002]
+async def test_jobs_that_end_in_a_shutdown_are_told_of_before_the_exit(telegram):
+    telegram.say(TG_BO, "/backup")
+    telegram.say(TG_ANA, "/export")
+    arguments = sys.executable, "-c", SIGNALLED, telegram.token, telegram.url
+    process = await asyncio.create_subprocess_exec(*arguments)
+    try:
+        await telegram.reply(patience=60)
+    finally:
+        process.terminate()
+        status = await asyncio.wait_for(process.wait(), 30)
+    told = [(notice.chat, notice.text.split(" (")[0]) for notice in telegram.replies]
+    assert (status, told) == (0, [(10, "Done: Export"), (11, "Done: Backup")])

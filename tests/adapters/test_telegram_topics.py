@@ -3,9 +3,9 @@
 import pytest
 
 import arta_telegram
-from arta_telegram import _topics
 from tests.adapters.test_telegram_updates import member_change
-from tests.hosts import OPS, TG_ANA, TG_BO
+from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
+from tests.support import ANA, eventually
 
 
 @pytest.fixture
@@ -76,8 +76,11 @@ async def test_a_new_name_reaches_the_sessions_that_are_there_already(tg):
     assert await place_shown(tg) == "Telegram Ops / Releases"
 
 
-async def test_origin_of_knows_the_latest_names_up_to_a_limit(tg, mocker):
-    mocker.patch.object(_topics, "MAX_TOPICS", 2)
+async def test_origin_of_knows_the_latest_names_up_to_a_limit(telegram, stack, arta, mocker):
+    mocker.patch("arta_telegram._bot.MAX_TOPICS", 2)
+    tg = TelegramHost(telegram, stack)
+    arta_telegram.attach(tg.app, arta)
+    await tg.start(poll=False)
     for topic in (7, 8, 9):
         fields = in_topic(tg, OPS, topic)
         await tg.hear(TG_BO, None, OPS, forum_topic_edited={"name": "New"}, **fields)
@@ -86,18 +89,20 @@ async def test_origin_of_knows_the_latest_names_up_to_a_limit(tg, mocker):
     assert titles == ["Ops / Deploys", "Ops / New", "Ops / New"]
 
 
-@pytest.mark.parametrize("how", ["forget", "block"])
-async def test_the_names_of_a_direct_chats_topics_go_with_its_sessions(tg, how):
+@pytest.mark.parametrize("how", ["forget", "forget elsewhere", "block"])
+async def test_the_names_of_a_direct_chats_topics_go_with_its_sessions(tg, arta, how):
     message = tg.server.message(TG_ANA, "hi", is_topic_message=True, message_thread_id=7)
     update = tg.parse(message=message)
     await tg.hear(TG_ANA, "hi", **in_topic(tg, None))
     assert arta_telegram.origin_of(update).title == "Deploys"
     if how == "forget":
-        await tg.hear(TG_ANA, "/elsewhere forget")
+        await tg.ask(TG_ANA, "/elsewhere forget")
+    elif how == "forget elsewhere":
+        await arta.answer("forget", ANA)
     else:
         blocked = member_change(message["chat"], TG_ANA, tg.server.me, "kicked", until_date=0)
         await tg.handle(my_chat_member=blocked)
-    assert arta_telegram.origin_of(update).title is None
+    await eventually(lambda: arta_telegram.origin_of(update).title is None)
 
 
 async def test_a_message_in_a_topic_that_the_bot_opened_is_no_reply_to_the_bot(tg):

@@ -2,20 +2,12 @@
 
 import pytest
 
+from tests.adapters.every_adapter.telegram_libraries import TELEGRAM, telegram_driver
 from tests.adapters.slack.gate import Gate
 
 
 @pytest.fixture
-def telegram_driver(request):
-    pytest.importorskip("telegram")
-    from tests.adapters.every_adapter.telegram_driver import TelegramDriver
-
-    return TelegramDriver(request.getfixturevalue("tg"))
-
-
-@pytest.fixture
 def discord_driver(request):
-    pytest.importorskip("discord")
     from tests.adapters.every_adapter.discord_driver import DiscordDriver
 
     return DiscordDriver(request.getfixturevalue("dc"))
@@ -45,8 +37,10 @@ def slack_async_app_driver(new_slack_driver):
     return new_slack_driver(is_async=True)
 
 
-@pytest.fixture(params=["telegram", "discord", "slack_app", "slack_async_app"])
+@pytest.fixture(params=[*TELEGRAM, "discord", "slack_app", "slack_async_app"])
 def bot(request):
+    if request.param in TELEGRAM:
+        return telegram_driver(request, request.param)
     return request.getfixturevalue(f"{request.param}_driver")
 
 

@@ -1,0 +1,1 @@
+"""The hooks for pyTelegramBotAPI, whose package is `telebot`."""
