@@ -39,7 +39,8 @@ def _latest_of_each(works: Sequence[Row]) -> list[Row]:
 def _line(work: Row, name: str, reader: Reader, now: float) -> str:
     language, phrases = reader.language, Phrases(reader.language, now)
     details = [safe_label(work.error or "")]
-    if is_waiting(work):
+    outcome = outcome_of(work)
+    if is_waiting(work) and not (work.inferred and outcome):  # An error is more news than a guess.
         news = "notice.waiting" if work.inferred else "notice.waiting_for_you"
         details.append(phrases.label(work.step))
     elif is_stalled(work):
@@ -48,6 +49,6 @@ def _line(work: Row, name: str, reader: Reader, now: float) -> str:
     elif status.is_unfinished(work.phase):
         news = "notice.unfinished"  # It has moved on since the notice fell due.
     else:
-        news = f"notice.{outcome_of(work) or Outcome.ENDED}"
+        news = f"notice.{outcome or Outcome.ENDED}"
         details += phrases.ending_details(work)
     return language.say(news, work=language.join([name, *details]))

@@ -1,8 +1,10 @@
 """A line, its button and its notice call one piece of work by one name."""
 
+import asyncio
 import cProfile
 import pstats
 import re
+from contextvars import Context
 
 import pytest
 
@@ -13,8 +15,8 @@ from arta_core._words.language import tags
 from arta_core._words.lists import stop_labels, work_name, work_names
 from arta_core._words.names import safe_name
 from arta_core._words.notices import notice_text
-from tests.support import BO, units
-from tests.words.scenes import NOW, job, reader, report, session, turn
+from tests.support import ANA, ANA_IN_OPS, BO, adapter_for, units
+from tests.words.scenes import NOW, Chat, group, job, reader, report, session, turn
 
 QUEUED = {"status": "queued", "phase": Phase.QUEUED}
 FAMILY = {"channel": "telegram:-2", "title": "Family"}
@@ -143,3 +145,18 @@ def test_naming_ten_times_the_work_takes_about_ten_times_the_calls(chats):
         return pstats.Stats(profile).total_calls
 
     assert calls(1000) < 12 * calls(100)
+
+
+async def test_the_buttons_of_a_real_answer_match_its_lines_and_the_list_to_stop_from(arta):
+    adapter = adapter_for(arta, Chat(), stoppable=True)
+    with adapter.turn(ANA_IN_OPS).running(), adapter.turn(group(2, "Family")).running():
+        still_queued = adapter.turn(ANA_IN_OPS).queue()
+        asking = [adapter.answer(args, ANA, private=True) for args in ("", "stop")]
+        answer, choice = [await asyncio.create_task(one, context=Context()) for one in asking]
+    still_queued()
+    names = {button.label.removeprefix("Stop ") for button in answer.buttons}
+    assert len(names) == 3
+    assert set(re.findall(r": (text message \w+),", answer.text)) == names
+    assert set(re.findall(r"• (text message \w+) ", choice.text)) == names
+    assert set(choice.buttons) == set(answer.buttons)
+    assert answer.text.count("queued for") == 1

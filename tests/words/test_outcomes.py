@@ -51,6 +51,13 @@ OUTCOMES = {
         'outcome="ended after an error" error="KeyError"',
         "ended after an error",
     ),
+    "logged an error, and left a conversation open": (
+        session(status="waiting", phase=Phase.LEFT_WAITING, inferred=True, erred=True),
+        "Telegram Ops: photo ended after an error, 2 min",
+        "Ended after an error: photo (Telegram Ops)",
+        'status="waiting" outcome="ended after an error"',
+        "ended after an error",
+    ),
     "answered": (
         session(answered=NOW - 130),
         "Telegram Ops: answered 2 min ago",
@@ -119,7 +126,7 @@ def test_an_outcome_reads_the_same_everywhere(name):
 @pytest.mark.parametrize("tag", tags())
 def test_each_outcome_has_words_of_its_own_in_every_language(tag):
     rows = [row._replace(error="KeyError", step=None) if row.error else row for row in ROWS]
-    del rows[1]  # Without its step, that is a plain failure.
+    del rows[5], rows[1]  # These differ from others only in a wait and in a step.
     rows += [row._replace(error=None) for row in rows if row.error and row.label == "photo"]
     assert len({text_of(report(row, reader=reader(tag)), 2000) for row in rows}) == len(rows)
     assert len({notice_text([row], reader(tag), NOW, 2000) for row in rows}) == len(rows)
