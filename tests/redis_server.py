@@ -34,7 +34,7 @@ class RedisServer:
         self.stop()
 
     def start(self) -> None:
-        """Start it empty."""
+        """Start it empty, unless it has a folder (`--dir`) in which a SAVE has left a snapshot."""
         if PROGRAM is None:
             raise SystemExit(HOW_TO_INSTALL)
         command = [PROGRAM, "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]

@@ -30,7 +30,6 @@ from arta_core._store.driver import (
     Get,
     GetGroup,
     JobKey,
-    LeaseLeft,
     LeaseNumber,
     Read,
     Release,
@@ -122,8 +121,6 @@ def request_for(call: Call[Any], lease: float, offset: float) -> tuple[str, obje
                 "age": millis(call.age),
                 "limit": call.limit,
             }
-        case LeaseLeft():
-            return "lease_left", call.process
         case LeaseNumber():
             return "lease_number", None
         case Resign():
@@ -190,8 +187,6 @@ def reply_to(call: Call[Any], reply: Any, offset: float) -> object:
         case GetGroup():
             texts = [text.decode(errors="replace") for text in reply]
             return dict(zip(texts[::2], texts[1::2], strict=True))
-        case LeaseLeft():
-            return None if reply is None else reply / 1000
         case LeaseNumber():
             return _number(reply)
         case Claim() | Tidy():
@@ -204,12 +199,11 @@ def reply_to(call: Call[Any], reply: Any, offset: float) -> object:
 def _stored(found: list[bytes], offset: float) -> list[Stored]:
     rows = []
     for joined in found:
-        lease, key, process, entry = joined.split(b"\xff", 3)
+        alive, key, process, entry = joined.split(b"\xff", 3)
         row = decode_row(key, entry.partition(b"\n")[2], offset)
         version = to_text(key), to_text(process), to_text(entry)
         if row is not None and None not in version:
-            left = int(lease) / 1000 if lease.isdigit() else None
-            rows.append(Stored(row, process.decode(), bool(lease), version, left))
+            rows.append(Stored(row, process.decode(), bool(alive), version))
     return rows
 
 

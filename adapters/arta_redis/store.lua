@@ -28,17 +28,13 @@ local function keep_version(ms)
   keep(LEASES, ms)
 end
 
--- Return the milliseconds left of a process's lease, or false if it has none.
-local known_leases = {}
-local function lease_left(process)
-  if known_leases[process] == nil then
-    local left = call('PTTL', prefix .. 'process:' .. process)
-    known_leases[process] = left ~= -2 and math.max(left, 0)
+local has_lease = {}
+local function alive(process)
+  if has_lease[process] == nil then
+    has_lease[process] = process == me or call('EXISTS', prefix .. 'process:' .. process) == 1
   end
-  return known_leases[process]
+  return has_lease[process]
 end
-
-local function alive(process) return process == me or lease_left(process) ~= false end
 
 ----------------------------------------------------------------------------------------------------
 -- The indexes: sorted sets of row keys.
@@ -214,7 +210,7 @@ end
 ----------------------------------------------------------------------------------------------------
 -- Reading rows.
 
--- Return each stored row of `keys` as what is left of its process's lease, key, process and entry.
+-- Return each stored row of `keys` as whether its process lives, key, process and entry.
 -- They are joined into one text, which takes Python far less time to read than a list does.
 local function fetch(keys, others_only)
   local result = {}
@@ -223,8 +219,7 @@ local function fetch(keys, others_only)
     for i = 1, #fields, 2 do
       local process = fields[i]
       if process ~= me or not others_only then
-        local lease = process == me and 'own' or lease_left(process) and whole(lease_left(process))
-        result[#result + 1] = table.concat({ lease or '', key, process, fields[i + 1] }, '\255')
+        result[#result + 1] = table.concat({ alive(process) and '1' or '', key, process, fields[i + 1] }, '\255')
       end
     end
   end
@@ -292,7 +287,7 @@ local function extend_all_leases()
       call('ZADD', LEASES, now + length, listed)
     end
   end
-  known_leases = {}
+  has_lease = {}
 end
 
 -- A server that is out of memory still lets keys live longer.
@@ -337,8 +332,6 @@ function operations.renew(a)
   return { previous, time[1], time[2], texts, cursor, more and 1 or 0, sweep() and 1 or 0 }
 end
 
-operations.lease_left = lease_left
-
 function operations.lease_number() return call('GET', MY_LEASE) end
 
 function operations.resign(length)
@@ -346,9 +339,14 @@ function operations.resign(length)
   call('ZREM', LEASES, listed_lease(length))
 end
 
+local function holds_any(text, parts)
+  for _, part in ipairs(parts) do
+    if string.find(text, part, 1, true) then return true end
+  end
+end
+
 local function is_erased(text, forget)
-  local whole_text, in_an_id = unpack(forget.mentions)
-  if not (string.find(text, whole_text, 1, true) or string.find(text, in_an_id, 1, true)) then return end
+  if not holds_any(text, forget.mentions) then return false end
   local ok, order = pcall(cjson.decode, text)
   if not ok or type(order) ~= 'table' or type(order.at) ~= 'number' then return true end
   return order.order ~= 'forget' and order.at <= forget.at

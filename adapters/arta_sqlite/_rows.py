@@ -149,20 +149,16 @@ def _replaces(row: Row, other: Stored) -> bool:
 def _entries(tx: Transaction, namespace: bytes, keys: list[bytes]) -> dict[bytes, list[_Entry]]:
     """Return the rows of each key that have not expired and can be read."""
     entries: dict[bytes, list[_Entry]] = {key: [] for key in keys}
-    for row_id, hex_key, process, lease_ends, hex_data in tx.select(
-        "id, hex(key), process, lease_ends, hex(data)",
-        "SELECT *, (SELECT expires FROM leases WHERE leases.process = rows.process) AS lease_ends"
-        " FROM rows"
+    for row_id, hex_key, process, is_alive, hex_data in tx.select(
+        "id, hex(key), process, is_alive, hex(data)",
+        f"SELECT *, {_IS_ALIVE} AS is_alive FROM rows"
         " WHERE namespace = ? AND expires > ? AND key IN ({})",
-        *(namespace, tx.now),
+        *(tx.process, tx.now, namespace, tx.now),
         records=zip(entries),
     ):
         key, data = bytes.fromhex(hex_key), bytes.fromhex(hex_data)
         if (row := decode_row(key, data, tx.offset)) is not None:
-            is_own, has_lease = process == tx.process, (lease_ends or 0) > tx.now
-            left = lease_ends - tx.now if has_lease and not is_own else None
-            stored = Stored(row, process, is_own or has_lease, data, left)
-            entries[key].append(_Entry(row_id, stored))
+            entries[key].append(_Entry(row_id, Stored(row, process, bool(is_alive), data)))
     return entries
 
 

@@ -72,7 +72,6 @@ def _renew(tx: Transaction, call: Renew) -> Renewed:
 
 _ONE_AT_A_TIME: dict[type, Callable[[Transaction, Any], object]] = {
     driver.Renew: _renew,
-    driver.LeaseLeft: _tables.lease_left,
     driver.LeaseNumber: _tables.lease_number,
     driver.Resign: _tables.resign,
     driver.Claim: _tables.claim,

@@ -21,7 +21,6 @@ from arta_core._store.driver import (
     Claim,
     Get,
     GetGroup,
-    LeaseLeft,
     LeaseNumber,
     Release,
     Renew,
@@ -56,11 +55,6 @@ def renew_lease(tx: Transaction, call: Renew) -> int | None:
 def lease_number(tx: Transaction, call: LeaseNumber) -> int | None:
     found: int | None = tx.one(f"SELECT number {_OWN_LEASE}", tx.process, tx.now)
     return found
-
-
-def lease_left(tx: Transaction, call: LeaseLeft) -> float | None:
-    expires: float | None = tx.one(f"SELECT expires {_OWN_LEASE}", call.process, tx.now)
-    return None if expires is None else expires - tx.now
 
 
 def resign(tx: Transaction, call: Resign) -> None:
@@ -174,9 +168,10 @@ def _erase_before(tx: Transaction, forget: Forget, its_id: int) -> None:
     tx.has_met_forget = True
     found = tx.select(
         "id, hex(data)",
-        "SELECT id, data FROM orders"
-        " WHERE namespace = ? AND id < ? AND (instr(data, ?) OR instr(data, ?))",
-        *(tx.namespace, its_id, *map(to_bytes, mentions_of(forget.account))),
+        "SELECT id, data FROM orders WHERE namespace = ? AND id < ?"
+        " AND EXISTS (SELECT 1 FROM ({}) WHERE instr(data, column1))",
+        *(tx.namespace, its_id),
+        records=zip(map(to_bytes, mentions_of(forget.account))),
     )
     until = stored_time(forget.at, tx.offset)
     orders = {order_id: decode_order(bytes.fromhex(data)) for order_id, data in found}

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from arta_core._model import orders
 from arta_core._model.orders import AnyOrder
+from arta_core._model.requests import digest
 from arta_core._model.rows import Contact, JobRow, Row, SessionRow, TurnRow
 from arta_core._model.status import Phase
 
@@ -62,9 +63,9 @@ def decode_order(data: bytes) -> AnyOrder | None:
     return order
 
 
-def mentions_of(account: str) -> tuple[str, str]:
-    """Return how a stored order can name *account*: as a whole text, or inside a session's id."""
-    return dumps(account), dumps(f"|{account}|")[1:-1]
+def mentions_of(account: str) -> tuple[str, ...]:
+    """Return how a stored order can name *account*: as it is, in a session's id, or by a digest."""
+    return dumps(account), dumps(f"|{account}|")[1:-1], dumps(digest(account))
 
 
 def stored_time(time: float, offset: float) -> float:

@@ -154,13 +154,6 @@ class Resign(Call[None]):
 
 
 @dataclass(frozen=True, slots=True)
-class LeaseLeft(Call[float | None]):
-    """Return the seconds until a process's lease runs out, or None if it has none."""
-
-    process: str
-
-
-@dataclass(frozen=True, slots=True)
 class LeaseNumber(Call[int | None]):
     """Return the number of this process's lease, as `Renewed.previous` would, without a write."""
 
@@ -198,7 +191,6 @@ class Stored(NamedTuple):
     process: str
     alive: bool  # Whether that process has a lease. This process always counts as alive.
     version: object  # Anything by which the driver can later tell that the row is unchanged.
-    lease_left: float | None = None  # Seconds, for another process that is alive.
 
 
 @dataclass(frozen=True, slots=True)

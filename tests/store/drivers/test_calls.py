@@ -3,6 +3,7 @@
 import dataclasses
 
 from arta_core._model import orders
+from arta_core._model.requests import digest
 from arta_core._model.status import Phase
 from arta_core._store.backend import Value
 from arta_core._store.driver import (
@@ -64,24 +65,24 @@ def test_a_forget_erases_the_earlier_orders_that_name_its_account(run):
         orders.Leave(1, "agent", f"{group}|{ana}||telegram:777"),
         orders.Drop(1, (group,), "telegram:777", ana),
         orders.Drop(1, (ana,), "telegram:777", None),
-        orders.Link(1, ana),
+        orders.Link(1, digest(ana)),
         orders.Unlink(5, ana),
     ]
     staying = [
         orders.Leave(1, "agent", f"{group}|telegram:100||telegram:777"),
-        orders.Link(1, "telegram:100"),
+        orders.Link(1, digest("telegram:100")),
         orders.Drop(1, (group,), "telegram:777", None),
         orders.Forget(1, ana),
-        orders.Link(6, ana),  # The Forget below is given again, with its own date.
+        orders.Link(6, digest(ana)),  # The Forget below is given again, with its own date.
     ]
-    last = [orders.Forget(5, ana), orders.Link(5, ana)]
+    last = [orders.Forget(5, ana), orders.Link(5, digest(ana))]
     run("one", Announce([*hers[1:], *staying], keep=60, longest=60))
     run("another", Announce([hers[0], *last], keep=60, longest=60))
     assert orders_in(run) == [*staying, *last]
 
 
 def test_a_process_that_had_read_an_erased_order_finds_the_forget(run):
-    run("writer", Announce([orders.Link(1, "a:1")], keep=60, longest=60))
+    run("writer", Announce([orders.Unlink(1, "a:1")], keep=60, longest=60))
     (before,) = run("reader", RENEW)
     run("writer", Announce([orders.Forget(2, "a:1")], keep=60, longest=60))
     (after,) = run("reader", dataclasses.replace(RENEW, cursor=before.cursor))

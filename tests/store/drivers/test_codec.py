@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from arta_core._model.requests import Request
 from arta_core._store.codec import FIELDS, decode_order, decode_row, encode_row
 from tests.store.drivers.samples import JOB, OFFSET, ORDERS, SESSION, TURN
 from tests.support import ROOT
@@ -16,6 +17,11 @@ def test_every_field_is_stored_and_documented(kind):
     assert set(FIELDS[kind]) == set(names)
     page = (ROOT / "docs" / "store-format.md").read_text()
     assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_every_field_of_a_request_is_documented():
+    page = (ROOT / "docs" / "store-format.md").read_text().partition("### Requests")[2]
+    assert [name for name in Request._fields if f"`{name}`" not in page] == ["name"]
 
 
 def test_the_samples_hold_every_record_and_every_field():
