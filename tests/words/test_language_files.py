@@ -91,7 +91,7 @@ def test_the_arabic_plural_of_minutes_suits_a_codes_lifetime():
 
 def test_every_key_that_the_source_names_exists():
     sections = {key.partition(".")[0] for key in ENGLISH}
-    is_key = re.compile(rf"({'|'.join(sections)})\.(?!lua$|py$|json$)[a-z_]+").fullmatch
+    is_key = re.compile(rf"({'|'.join(sections)})\.(?!lua$|py$|json$)[a-z][a-z_]*").fullmatch
     named = {s for tree in source("arta_core", "adapters", "bots") for s in strings(tree)}
     keys = set(filter(is_key, named))
     assert len(keys) > 80

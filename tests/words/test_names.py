@@ -149,14 +149,18 @@ def test_naming_ten_times_the_work_takes_about_ten_times_the_calls(chats):
 
 async def test_the_buttons_of_a_real_answer_match_its_lines_and_the_list_to_stop_from(arta):
     adapter = adapter_for(arta, Chat(), stoppable=True)
-    with adapter.turn(ANA_IN_OPS).running(), adapter.turn(group(2, "Family")).running():
-        still_queued = adapter.turn(ANA_IN_OPS).queue()
-        asking = [adapter.answer(args, ANA, private=True) for args in ("", "stop")]
-        answer, choice = [await asyncio.create_task(one, context=Context()) for one in asking]
-    still_queued()
+
+    async def ask():
+        return [await adapter.answer(args, ANA, private=True) for args in ("", "stop")]
+
+    with adapter.turn(ANA_IN_OPS).running():
+        queued = [adapter.turn(chat).queue() for chat in (ANA_IN_OPS, group(2, "Family"))]
+        answer, choice = await asyncio.create_task(ask(), context=Context())  # Not as that turn.
+    for drop in queued:
+        drop()
     names = {button.label.removeprefix("Stop ") for button in answer.buttons}
     assert len(names) == 3
     assert set(re.findall(r": (text message \w+),", answer.text)) == names
     assert set(re.findall(r"• (text message \w+) ", choice.text)) == names
     assert set(choice.buttons) == set(answer.buttons)
-    assert answer.text.count("queued for") == 1
+    assert answer.text.count("queued for") == 2
