@@ -3,17 +3,15 @@
 An operator may see and stop anyone's work, so nothing here asks who wants to know.
 """
 
-import asyncio
-import time
 from collections.abc import AsyncIterator
-from enum import Enum, auto
 from typing import NamedTuple
 
 from arta_core._arta import Arta, flush
+from arta_core._asking import stopping
+from arta_core._asking.stopping import Result
 from arta_core._model.checks import MAX_ID
 from arta_core._model.errors import is_stop
 from arta_core._model.hooks import MissingExtra, needs_extra
-from arta_core._model.orders import Stop
 from arta_core._model.origin import Origin
 from arta_core._model.rows import JobRow, Page, Row, Scope, SessionRow, merged
 from arta_core._model.status import STALLED, URGENCY, Phase, is_unfinished
@@ -30,10 +28,10 @@ __all__ = [
     "MAX_ID",
     "SHORT_ID",
     "Cells",
-    "Ending",
     "Filter",
     "Found",
     "MissingExtra",
+    "Result",
     "Store",
     "as_cells",
     "as_view",
@@ -132,22 +130,14 @@ class Work(NamedTuple):
     description: str
     row: Row
 
-
-class Ending(Enum):
-    """What came of a stop."""
-
-    STOPPED = auto()
-    UNQUEUED = auto()
-    STOPPING = auto()  # It was asked, and has not ended yet.
-    UNSTOPPABLE = auto()
-    ENDED_BEFORE = auto()
-    ENDED_OTHERWISE = auto()
-    UNKNOWN = auto()  # It has ended, and the store does not say how.
+    @property
+    def is_queued(self) -> bool:
+        return self.row.phase is Phase.QUEUED
 
 
 async def named(arta: Arta, name: str) -> list[Work]:
     """Return the job or turn with this id or handle, or else the jobs whose id starts so."""
-    row = await arta._backend.find(job_id=name) or await arta._backend.find(handle=name)
+    row = await _find(arta, name)
     if isinstance(row, SessionRow):
         chat = cells_of([row], arta._registry.now())[0].chat
         return [Work(name, f'"{safe_label(row.task)}" in {chat}', row)]
@@ -160,32 +150,19 @@ async def named(arta: Arta, name: str) -> list[Work]:
     return [Work(job.id, f'"{safe_label(job.label)}"', job) for job in jobs.values()]
 
 
-async def stop(arta: Arta, work: Work, patience: float) -> tuple[Ending, str]:
-    """Stop *work*, and wait *patience* seconds for its end. Return that, and its status."""
-    backend, row, deadline = arta._backend, work.row, time.monotonic() + patience
-    if isinstance(row, JobRow):
-        asked = await arta.stop(row.id)
-        while (now := await backend.find(job_id=row.id)) and is_unfinished(now.phase):
-            if not asked or time.monotonic() >= deadline:
-                return Ending.STOPPING if asked else Ending.UNSTOPPABLE, now.status
-            await asyncio.sleep(_LOOK_EVERY)
-        if now is None:
-            return Ending.UNKNOWN, ""
-        if not (asked and now.stopped):
-            return Ending.ENDED_OTHERWISE if asked else Ending.ENDED_BEFORE, now.status
-        return Ending.UNQUEUED if row.phase is Phase.QUEUED else Ending.STOPPED, now.status
-    if not row.stoppable:
-        return Ending.UNSTOPPABLE, row.status
-    backend.announce(Stop(backend.registry.now(), work.id))
-    await backend.settle()
-    while await backend.find(handle=work.id):
-        if time.monotonic() >= deadline:
-            return Ending.STOPPING, row.status
-        await asyncio.sleep(_LOOK_EVERY)
-    async for page in _pages(arta, Filter(channel=row.channel, account=row.account)):
-        if any((r.agent, r.id, r.stopped) == (row.agent, row.id, True) for r in page.rows):
-            return Ending.STOPPED, ""
-    return Ending.UNKNOWN, ""
+async def stop(arta: Arta, work: Work, patience: float) -> tuple[Result, str | None]:
+    """Stop *work*, and watch for *patience* seconds. Return what came of it.
+
+    With that comes its status, if it has ended and the store says how.
+    """
+    pauses = [_LOOK_EVERY] * round(patience / _LOOK_EVERY)
+    (result,) = await stopping.stop(arta._backend, [work.row], pauses)
+    row = await _find(arta, work.id)
+    return result, None if row is None or is_unfinished(row.phase) else row.status
+
+
+async def _find(arta: Arta, name: str) -> Row | None:
+    return await arta._backend.find(job_id=name) or await arta._backend.find(handle=name)
 
 
 def say(arta: Arta, key: str, origin: Origin | None) -> str:

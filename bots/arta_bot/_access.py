@@ -135,12 +135,6 @@ def who_is_served(allow: Collection[str], platforms: Iterable[str]) -> str:
     return f"Serving: only {_listed(allow)}{closed}."
 
 
-def operators_left_out(allow: Collection[str], operators: Iterable[str]) -> str | None:
-    if allow and (left_out := [account for account in operators if account not in allow]):
-        return f"ARTA_OPERATORS: {_listed(left_out)} will get no answer; add that to ARTA_ALLOW"
-    return None
-
-
 def _on(platform: str, accounts: Iterable[str]) -> bool:
     return any(account.startswith(f"{platform}:") for account in accounts)
 

@@ -75,14 +75,7 @@ class DiscordBot:
     async def serve(self, arta: Arta, replies: Replies, health: Health) -> None:
         settings = self._settings
 
-        def serves(event: discord.Message | discord.Interaction) -> bool:
-            return settings.serves(arta_discord.origin_of(event))
-
-        def tracks(event: discord.Message | discord.Interaction) -> bool:
-            return serves(event) and (
-                settings.arta_track == "all" or arta_discord.is_addressed(event)
-            )
-
+        track = arta_discord.is_addressed if settings.arta_track == "addressed" else None
         async with new_client(settings) as client:
             gateway, ban = Gateway(client, health), Ban()
 
@@ -98,15 +91,16 @@ class DiscordBot:
                     await replies.respond(_text(client, message), DiscordChat(message, ban))
 
             attachment = arta_discord.attach(
-                client, arta, allow=serves, track=tracks, stoppable=settings.arta_stoppable
+                client, arta, track=track, stoppable=settings.arta_stoppable
             )
             try:
                 await health.outlast(partial(_sign_in, client, self._token))
                 await gateway.run()
             finally:
-                attachment.detach()  # First, or a notice could be taken and never sent.
                 await replies.cut_off()
                 ban.close()
+                await client.close()  # This sends the notices that are due.
+                attachment.detach()
 
 
 def _text(client: discord.Client, message: discord.Message) -> str:

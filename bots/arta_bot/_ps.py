@@ -13,7 +13,7 @@ from rich.text import Text
 from arta_bot._errors import BadSetting, Failure
 from arta_bot._settings import Settings
 from arta_core import Arta, _operator
-from arta_core._operator import SHORT_ID, Cells, Ending, Filter, Found, one_line
+from arta_core._operator import SHORT_ID, Cells, Filter, Found, Result, Work, one_line
 
 _PATIENCE = 5.0  # Seconds to wait for stopped work to end.
 _REFRESH = 1.0
@@ -32,17 +32,6 @@ _COLOURS = {
     "idle": "dim",
     "done": "dim",
     "cancelled": "dim",
-}
-_STOPPED = {
-    Ending.STOPPED: "Stopped {work}.",
-    Ending.UNQUEUED: "Cancelled {work}, which was queued.",
-}
-_NOT_STOPPED = {
-    Ending.STOPPING: "{work} was asked to stop, and has not ended yet; see `arta ps`",
-    Ending.UNSTOPPABLE: "{work} goes on: its program did not mark it stoppable",
-    Ending.ENDED_BEFORE: "{work} has ended already: {status}",
-    Ending.ENDED_OTHERWISE: "{work} ended, but not by this stop: {status}",
-    Ending.UNKNOWN: "{work} has ended, and the store does not say how",
 }
 
 
@@ -78,16 +67,31 @@ async def stop(settings: Settings, name: str) -> None:
     async with settings.new_shared_arta(must_exist=True) as arta:
         match await _operator.named(arta, name):
             case [work]:
-                ending, status = await _operator.stop(arta, work, _PATIENCE)
+                print(await _stop(arta, work))
             case []:
                 store = settings.describe_store()
                 raise Failure(f"no unfinished work has the id {name} in {store}; see `arta ps`")
             case several:
                 ids = ", ".join(work.id for work in several)
                 raise Failure(f"several jobs have an id that starts so: {ids}")
-        if ending in _NOT_STOPPED:
-            raise Failure(_NOT_STOPPED[ending].format(work=work.description, status=status))
-        print(_STOPPED[ending].format(work=work.description))
+
+
+async def _stop(arta: Arta, work: Work) -> str:
+    """Return the line for work that has ended by this stop, or raise Failure."""
+    what = work.description
+    match await _operator.stop(arta, work, _PATIENCE):
+        case Result.STOPPED, _:
+            return f"Cancelled {what}, which was queued." if work.is_queued else f"Stopped {what}."
+        case Result.STOPPING | Result.LINGERING, _:
+            raise Failure(f"{what} was asked to stop, and has not ended yet; see `arta ps`")
+        case Result.REFUSED, None:
+            raise Failure(f"{what} goes on: its program did not mark it stoppable")
+        case Result.REFUSED, status:
+            raise Failure(f"{what} has ended already: {status}")
+        case Result.TOO_LATE, status:
+            raise Failure(f"{what} ended, but not by this stop: {status or 'see `arta ps`'}")
+        case _:
+            raise Failure(f"{what} is no longer heard from, so how it ended is not known")
 
 
 def _as_text(arta: Arta, found: Found, wanted: Filter, console: Console) -> RenderableType:

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from arta_bot import _access
 from arta_bot._discord import DiscordBot
-from arta_bot._errors import BadSetting, Failure, explained, warn
+from arta_bot._errors import BadSetting, Failure, explained
 from arta_bot._monitoring import PortTaken, health_route, listening, metrics_route
 from arta_bot._outages import Health
 from arta_bot._replies import Replies, Responder, load_responder
@@ -82,8 +82,6 @@ async def serve(settings: Settings, arta: Arta, responder: Responder, stop: asyn
     """Serve until *stop* is set. Raise Failure if the start fails, or no platform is left."""
     served = {bot: Health(bot.name) for bot in bots(settings)}
     log.info("%s", _access.who_is_served(settings.arta_allow, _platforms(served)))
-    if left_out := _access.operators_left_out(settings.arta_allow, settings.arta_operators):
-        log.warning("%s", left_out)
     async with AsyncExitStack() as stack:
         if settings.arta_listen is not None:  # First, so that a taken port costs no login.
             healths = list(served.values())
@@ -184,8 +182,6 @@ async def check_all(settings: Settings) -> int:
         statuses.append(error.report())
     else:
         print(_access.who_is_served(settings.arta_allow, _platforms(serving)), flush=True)
-        if left_out := _access.operators_left_out(settings.arta_allow, settings.arta_operators):
-            warn(left_out)
     for bot in serving:
         statuses.append(await _report(bot.name, bot.check()))
     statuses.append(await _report("Responder", _check_responder(settings)))

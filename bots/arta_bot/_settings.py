@@ -20,7 +20,7 @@ from arta_bot import _access, _environment
 from arta_bot._environment import cleaned
 from arta_bot._environment import proxy_for as proxy_for
 from arta_bot._errors import BadSetting
-from arta_core import Arta, Origin
+from arta_core import Arta
 from arta_core._operator import Store, language_tags
 from arta_sqlite import SqliteStore
 
@@ -217,9 +217,6 @@ class Settings(BaseSettings):
         secrets = (value for name, value in self if name.endswith("_token"))
         return [revealed(secret) for secret in secrets if secret is not None]
 
-    def serves(self, origin: Origin | None) -> bool:
-        return origin is not None and (not self.arta_allow or origin.account in self.arta_allow)
-
     @property
     def store(self) -> FileSetting | RedisSetting | None:
         if self.arta_redis_url is not None:
@@ -228,10 +225,12 @@ class Settings(BaseSettings):
             return store_named(self.arta_store.get_secret_value(), self._folder)
         return None
 
-    def new_arta(self) -> Arta:
+    def new_arta(self, *, serves: bool = True) -> Arta:
+        """One that only works on the store *serves* nobody, so ARTA_ALLOW is nothing to it."""
         store = self.store
         return Arta(
             self.arta_agent_name,
+            allow=self.arta_allow if serves and self.arta_allow else None,
             people=self.arta_people,
             operators=self.arta_operators,
             visibility=self.arta_visibility,
@@ -259,7 +258,7 @@ class Settings(BaseSettings):
             raise BadSetting(
                 f"ARTA_STORE: there is no file {self.store}; start the bot, or name its file"
             )
-        return self.new_arta()
+        return self.new_arta(serves=False)
 
 
 def revealed(secret: SecretStr | None) -> str:

@@ -89,14 +89,6 @@ class TelegramBot:
     async def serve(self, arta: Arta, replies: Replies, health: Health) -> None:
         settings = self._settings
 
-        def serves(update: Update) -> bool:
-            return settings.serves(arta_telegram.origin_of(update))
-
-        def tracks(update: Update) -> bool:
-            return serves(update) and (
-                settings.arta_track == "all" or arta_telegram.is_addressed(update)
-            )
-
         async def respond(update: Update, context: object) -> None:
             message = update.message
             if message and arta_telegram.is_addressed(update) and (text := _text_of(message)):
@@ -104,8 +96,9 @@ class TelegramBot:
 
         application = _new_application(settings)
         application.add_handler(MessageHandler(filters.UpdateType.MESSAGE, respond, block=False))
+        track = arta_telegram.is_addressed if settings.arta_track == "addressed" else None
         attachment = arta_telegram.attach(
-            application, arta, allow=serves, track=tracks, stoppable=settings.arta_stoppable
+            application, arta, track=track, stoppable=settings.arta_stoppable
         )
         poller = Poller(application, health)
         try:
@@ -115,10 +108,10 @@ class TelegramBot:
             log.info("Telegram: connected as @%s", one_line(application.bot.username))
             await poller.run()
         finally:
-            attachment.detach()  # First, or a notice could be taken from the store and never sent.
             if application.running:
                 await asyncio.gather(replies.cut_off(), poller.confirm())
-                await application.stop()
+                await application.stop()  # This sends the notices that are due.
+            attachment.detach()
             await _sign_out(application)
 
 

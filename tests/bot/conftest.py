@@ -53,6 +53,14 @@ class Side(NamedTuple):
     send: str
     typing: str
 
+    async def ask_to(self, action):
+        """Have Ana send the command, and return its reply."""
+        if self.send == "sendMessage":
+            self.server.say(self.ana, f"/elsewhere {action}")
+        else:
+            self.server.slash(self.ana, "elsewhere", action=action)
+        return (await self.server.reply()).text
+
 
 @pytest.fixture(params=["telegram", "discord"])
 def side(request, telegram, gateway):
@@ -129,8 +137,8 @@ def command(tmp_path, monkeypatch, mocker):
     mocker.patch("arta_bot._service._exit_soon")
     made, new_arta = [], Settings.new_arta
 
-    def note_arta(settings):
-        arta = new_arta(settings)
+    def note_arta(settings, **options):
+        arta = new_arta(settings, **options)
         if settings.store and threading.current_thread() is not threading.main_thread():
             made.append(arta)
         return arta

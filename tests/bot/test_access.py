@@ -96,17 +96,14 @@ async def test_a_command_that_serves_nobody_takes_other_programs_settings(comman
     assert await command("session", "set", "planning", **file, **theirs, **chat) == (0, "", "")
 
 
-async def test_check_warns_of_an_operator_who_is_not_served(command, env):
-    result = await command("check", **env, ARTA_ALLOW="telegram:10", ARTA_OPERATORS="telegram:12")
-    assert_one_line(result, 0, "warning", "telegram:12", "ARTA_ALLOW")
+async def test_check_warns_of_an_operator_who_is_not_served(children, env):
+    access = {"ARTA_ALLOW": "telegram:10", "ARTA_OPERATORS": "telegram:10,telegram:12"}
+    assert_one_line(await children.arta("check", **env, **access), 0, "WARNING", "telegram:12")
 
 
-async def test_the_log_begins_with_who_is_served_and_who_is_left_out(start_bot, caplog):
+async def test_the_log_begins_with_who_is_left_out_and_who_is_served(start_bot, caplog):
     caplog.set_level(logging.INFO, "arta_bot")
-    await start_bot(arta_allow={"telegram:10", "telegram:12"})
-    lines = [record for record in caplog.records if record.name == "arta_bot"]
-    assert lines[0].message == "Serving: only telegram:10, telegram:12; nobody on Discord."
-    assert lines[1].levelname == "WARNING"
-    assert lines[1].message.startswith(
-        "ARTA_OPERATORS: discord:902, slack:T1/UOLGA will get no answer"
-    )
+    await start_bot(arta_allow={"telegram:10"}, arta_operators={"telegram:12"})
+    left_out, served, *_ = (record for record in caplog.records if "arta" in record.name)
+    assert (left_out.levelname, "telegram:12" in left_out.message) == ("WARNING", True)
+    assert served.message == "Serving: only telegram:10; nobody on Discord."

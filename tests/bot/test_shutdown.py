@@ -1,13 +1,16 @@
 """Nobody is left waiting by a shutdown, and no notice is lost in one or in an outage."""
 
 import asyncio
+from functools import partial
 
 import pytest
+from pydantic import SecretStr
 
-from arta_bot._stand_ins import SILENCE
+from arta_bot._stand_ins import SILENCE, Refusal
+from arta_core import Arta
 from arta_core._words.language import language_of
 from tests.hosts import TG_ANA
-from tests.support import Pause, eventually, statuses
+from tests.support import Pause, eventually, senders_rest, statuses
 
 CUT_OFF = language_of("en").say("bot.cut_off")
 
@@ -79,3 +82,48 @@ async def test_a_platform_that_hangs_does_not_hold_up_the_shutdown(run, telegram
     telegram.fail("sendMessage", SILENCE)
     await shut_down()
     assert "cut off (TimeoutError)" in caplog.text
+
+
+@pytest.fixture
+async def owed(run, side):
+    """Start the bot, and have Ana ask for a notice about its answer, which waits for a pause."""
+
+    async def start(respond, **changes):
+        arta, shut_down = await run(respond, **changes)
+        side.server.say(side.ana, "slow")
+        await eventually(lambda: statuses(arta) == ["active"])
+        assert (await side.ask_to("notify")).startswith("I will tell you")
+        return arta, shut_down
+
+    return start
+
+
+def beginnings(server):
+    return sorted(reply.text.partition(":")[0] for reply in server.replies)
+
+
+async def test_a_notice_that_is_on_its_way_is_awaited_and_not_repeated(owed, run, side, file):
+    pause, store = Pause(), SecretStr(file["ARTA_STORE"])
+    _, shut_down = await owed(pause, arta_store=store)
+    sent_before = len(side.server.called(side.send))
+    pause.release()
+    await side.server.until(lambda: len(side.server.called(side.send)) > sent_before)
+    await shut_down()
+    arta, _ = await run(arta_store=store)
+    await senders_rest(arta)
+    assert beginnings(side.server) == ["Ended"]
+
+
+@pytest.mark.parametrize("side", ["telegram"], indirect=True)
+async def test_a_notice_outlasts_an_outage_of_45_seconds(owed, telegram, clock, mocker):
+    mocker.patch("arta_bot._settings.Arta", partial(Arta, clock=clock))
+    pause = Pause()
+    arta, _ = await owed(pause)
+    telegram.fail("sendMessage", *[Refusal(502, "Bad Gateway")] * 4)
+    pause.release()
+    for tries, back_off in enumerate([3, 6, 12, 24], start=2):
+        await telegram.until(lambda n=tries: len(telegram.called("sendMessage")) >= n)
+        await senders_rest(arta)
+        assert len(telegram.called("sendMessage")) == tries  # The bot has added no try of its own.
+        clock.now += back_off
+    assert (await telegram.reply()).text.startswith("Ended: text message")

@@ -118,14 +118,6 @@ async def test_the_responder_is_stopped_by_the_id_that_ps_shows(command, file, s
     assert arta.stats()["turns"] == {"done": 0, "failed": 0, "stopped": 1}
 
 
-async def ask_to(action, side):
-    if side.send == "sendMessage":
-        side.server.say(side.ana, f"/elsewhere {action}")
-    else:
-        side.server.slash(side.ana, "elsewhere", action=action)
-    return (await side.server.reply()).text
-
-
 @pytest.mark.parametrize("work", ["turn", "job"])
 async def test_a_stopped_responder_is_no_failure_and_gets_no_apology(start_bot, side, caplog, work):
     pause = Pause()
@@ -141,7 +133,7 @@ async def test_a_stopped_responder_is_no_failure_and_gets_no_apology(start_bot, 
     arta = await start_bot(respond, arta_stoppable=work == "turn")
     side.server.say(side.ana, "slow")
     await pause.reached()
-    assert (await ask_to("stop", side)).startswith("Stopped ")
+    assert (await side.ask_to("stop")).startswith("Stopped ")
     await eventually(lambda: statuses(arta) == ["idle"])
     side.server.say(side.ana, "next")
     assert (await side.server.reply()).text == "next"
@@ -153,25 +145,4 @@ async def test_by_default_the_responder_cannot_be_stopped(start_bot, side):
     await start_bot(pause)
     side.server.say(side.ana, "slow")
     await pause.reached()
-    assert await ask_to("stop", side) == UNSTOPPABLE
-
-
-async def test_a_notice_of_work_that_a_shutdown_cancels_comes_after_the_next_start(
-    launch, connected, side, file
-):
-    pause = Pause()
-
-    async def respond(text, arta):
-        async with arta.job("Export"):
-            await pause()
-
-    _, bot = launch(respond, arta_store=SecretStr(file["ARTA_STORE"]))
-    await connected()
-    side.server.say(side.ana, "export")
-    await pause.reached()
-    assert (await ask_to("notify", side)).startswith("I will tell you")
-    bot.cancel()
-    await asyncio.wait([bot])
-    await side.server.reply()  # That the answer is cut off.
-    launch(arta_store=SecretStr(file["ARTA_STORE"]))
-    assert (await side.server.reply()).text.startswith("Cancelled: Export")
+    assert await side.ask_to("stop") == UNSTOPPABLE
