@@ -10,6 +10,7 @@ from multiprocessing import get_context
 
 GROUPS = (
     "turns",
+    "telegram",
     "adapters",
     "models",
     "scale",
@@ -27,6 +28,7 @@ PACKAGES = (
     "sentry-sdk",
     "opentelemetry-sdk",
     "aiogram",
+    "pyTelegramBotAPI",
 )
 
 

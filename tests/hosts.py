@@ -1,9 +1,7 @@
-"""Host bots on the real libraries, connected to the stand-ins."""
+"""People and chats for the stand-ins, and a host on python-telegram-bot."""
 
 import asyncio
 
-import discord
-from discord.ext import commands
 from telegram import Update
 from telegram.ext import Application, TypeHandler
 
@@ -55,52 +53,3 @@ class TelegramHost:
     async def ask(self, user, text="/elsewhere", chat=None, **fields):
         self.server.say(user, text, chat, **fields)
         return await self.server.reply()
-
-
-class DiscordHost:
-    def __init__(self, server, stack, kind=commands.Bot, **options):
-        self.server, self._stack = server, stack
-        server.gateway.allows_privileged = True
-        intents = discord.Intents.default()
-        if kind is commands.Bot:
-            intents.message_content = True
-            options.setdefault("command_prefix", "!")
-        self.client = kind(intents=intents, guild_ready_timeout=0.01, **options)
-
-        async def identify_at_once(shard_id, *, initial=False):
-            pass
-
-        self.client.before_identify_hook = identify_at_once
-
-    async def start(self):
-        await self.client.login(self.server.token)
-        self._connection = asyncio.create_task(self.client.connect())
-        self._stack.push_async_callback(self.stop)
-        await asyncio.wait_for(self.client.wait_until_ready(), 10)
-
-    async def stop(self):
-        if self._connection.done() and not self._connection.cancelled():
-            self._connection.result()  # An exception that ended the client fails the test.
-        self._connection.cancel()
-        await self.client.close()
-
-    async def drain(self):
-        """Wait until the client has parsed everything sent so far."""
-        arrived = self.client.wait_for(
-            "socket_event_type", check=lambda kind: kind == "MARK", timeout=10
-        )
-        self.server.dispatch("MARK", {})
-        await arrived
-        await run_ready_callbacks()
-
-    async def hear(self, *args, **fields):
-        self.server.say(*args, **fields)
-        await self.drain()
-
-    async def ask(self, user, channel=None, name="elsewhere", **options):
-        self.server.slash(user, name, channel, **options)
-        return await self.server.reply()
-
-    async def published(self):
-        await self.server.until(lambda: self.server.called("get_commands"))
-        await asyncio.gather(*(task for task in asyncio.all_tasks() if task.get_name() == "arta"))

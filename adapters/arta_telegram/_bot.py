@@ -1,7 +1,7 @@
 """One bot account: what ARTA knows of it, and the few calls that it makes in its name."""
 
 import traceback
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from arta_core.adapter import Adapter
 from arta_telegram._fields import Json, Parsed, field
@@ -35,6 +35,7 @@ class Bot:
     def __init__(self, bot_id: int | None = None, username: str | None = None) -> None:
         self.identify(bot_id, username)
         self.topics = TopicNames()
+        self.sends_on: object = None  # The loop that its notices go out on.
         self.gets_presses: bool | None = None  # None until its `allowed_updates` are seen.
 
     def identify(self, bot_id: int | None, username: str | None) -> None:
@@ -65,7 +66,7 @@ class TopicNames:
 
     def __init__(self) -> None:
         # By chat and topic. It is empty where the name must not show.
-        self._names = Adapter.BoundedMap[tuple[int, int], str](MAX_TOPICS)
+        self._names: Any = Adapter.BoundedMap(MAX_TOPICS)
 
     def name_in(self, message: Parsed) -> str:
         known = self._names.get((message.chat.id, message.message_thread_id))

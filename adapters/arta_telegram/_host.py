@@ -55,7 +55,7 @@ class Host(Platform[Incoming]):
         self.calls, self.waits = _calls.Calls(self.adapter), Waits(self.adapter)
         self.lines = _command.Lines(self.answer, self.start_task)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._served = Adapter.BoundedMap(MAX_SERVED)  # By user id.
+        self._served: Any = Adapter.BoundedMap(MAX_SERVED)
         self._has_refused = False
         self.unfinished = 0  # Updates, where the library's shutdown does not wait for them.
         self.has_finished, self._spent_finishing = False, 0.0
@@ -297,8 +297,11 @@ class Host(Platform[Incoming]):
     # Starting and stopping
 
     def start(self, bot: Bot) -> None:
-        """Have *bot* send notices, on the calling loop. Call it whenever the host starts."""
-        self.bots[bot.via] = bot
+        """Have *bot* send notices, on the calling loop. Call it whenever the host starts.
+
+        It has also started if an update comes on another loop, as it does after a fork.
+        """
+        self.bots[bot.via], bot.sends_on = bot, running_loop()
         self.lines.open()
         self.has_finished, self._spent_finishing = False, 0
         self._send_notices(bot)
@@ -361,11 +364,11 @@ class Patch:
                 self._hosts, self._wrapper = WeakValueDictionary(), None
 
 
-def in_a_loop() -> bool:
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
-        return asyncio.get_running_loop() is not None
+        return asyncio.get_running_loop()
     except RuntimeError:
-        return False
+        return None
 
 
 def _given_the_event(gate: Any) -> Any:

@@ -31,9 +31,9 @@ async def test_each_platform_lists_the_askers_chat_on_the_other(tg, dc, clock, s
         await dc.hear(DC_BO, "hi", dc.server.general)
     for _ in range(2):  # Asking changes nothing either.
         reply = await tg.ask(TG_ANA)
-        assert reply.text == "Recent chats\n• Discord #general, Acme: text message, 0 s ago"
+        assert reply.text == "Recent chats\n• Discord #general, Acme: text message, ended 0 s ago"
         reply = await dc.ask(DC_ANA, dc.server.general)
-        assert reply.text == "Recent chats\n• Telegram direct chat: text message, 0 s ago"
+        assert reply.text == "Recent chats\n• Telegram direct chat: text message, ended 0 s ago"
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ async def test_no_content_is_in_any_snapshot_reply_or_log_record(tg, dc, caplog)
                 view.as_dict(),
                 view.as_prompt(),
                 arta.graph(),
-                replies,
+                [(reply.text, reply.params) for reply in replies],
                 await dc.ask(DC_ANA, code=MARKER),
             ]
         )

@@ -154,7 +154,7 @@ async def test_middlewares_keep_their_order_and_data_and_run_in_the_turn(bare, a
     attachment.detach()
     assert seen[2:] == [(name, data, True) for name, data, _ in seen[:2]]
     assert (list(bare.bot.update.outer_middleware), set(vars(bare.bot))) == before
-    assert not (bare.own.session.middleware or bare.bot.message.middleware)
+    assert [*bare.own.session.middleware, *bare.bot.message.middleware] == []
 
 
 @pytest.mark.parametrize("track", [None, arta_telegram.is_addressed])

@@ -247,7 +247,7 @@ async def test_a_bot_that_is_started_in_a_turn_runs_nobodys_update_as_that_perso
 
 @pytest.fixture
 def refusal(bot, arta, mocker):
-    """Return how ARTA classes one attempt at a notice: its pause, and whether the chat is closed."""
+    """Return what one attempt at a notice means: its pause, and whether the chat is closed."""
     attach = mocker.spy(Host, "attach")
 
     async def attempt(asker=support.ANA_IN_OPS):
@@ -312,21 +312,20 @@ async def test_a_business_chat_gets_no_notice(bot, arta, refusal):
     assert (await refusal(business), bot.server.called("sendMessage")) == (CLOSED, [])
 
 
-async def test_one_groups_rate_limit_holds_up_no_other_chat_and_a_502_loses_nothing(bot, arta):
-    await bot.attach(arta)
-    bot.server.fail("sendMessage", Refusal(429, "Too Many Requests", retry_after=600), 502)
-    for number, origin in enumerate((support.ANA_IN_OPS, support.BO), 1):
+async def test_a_429_holds_up_no_other_chat_and_a_502_loses_nothing(bot, arta, clock):
+    async def told(origin):
         with arta.job("Export", origin=origin, notify=True):
             pass
-        await bot.server.until(
-            lambda number=number: len(bot.server.called("sendMessage")) >= number
-        )
+        await support.senders_rest(arta)
+
+    await bot.attach(arta)
+    bot.server.fail("sendMessage", Refusal(429, "Too Many Requests", retry_after=600), 502)
+    await told(support.ANA_IN_OPS)
+    await told(support.BO)
+    assert (len(bot.server.called("sendMessage")), list(bot.server.replies)) == (2, [])
+    clock.now += 60
     notice = await bot.reply()
-    assert (notice.chat, notice.text.startswith("Done: Export"), "repeat" in notice.text) == (
-        11,
-        True,
-        False,
-    )
+    assert (notice.chat, notice.text.startswith("Done: Export")) == (11, True)
 
 
 async def test_a_shutdown_sends_what_is_due(bot, arta):

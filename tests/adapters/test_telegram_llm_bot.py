@@ -142,7 +142,8 @@ async def test_a_model_that_thinks_and_then_hangs_while_the_bot_types(bot, model
     assert await read(bot) == "Running\n• Telegram Ops: text message, calling the model, 12 s"
     clock.now += 600
     assert await read(bot) == (
-        "Running\n• Telegram Ops: text message, calling the model, stalled, no sign of life for 10 min"
+        "Running\n• Telegram Ops: text message, calling the model, stalled, "
+        "no sign of life for 10 min"
     )
 
 
@@ -169,7 +170,8 @@ async def test_an_error_that_the_bot_catches_even_after_more_chatter(bot, model,
     clock.now += 300
     await bot.hear(TG_ANA, "lol", OPS)
     assert await read(bot) == (
-        "Finished\n• Telegram Ops: text message, calling the model failed (PermissionDeniedError), 5 min ago"
+        "Finished\n• Telegram Ops: text message, calling the model failed (PermissionDeniedError), "
+        "5 min ago"
     )
 
 

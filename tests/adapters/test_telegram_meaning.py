@@ -185,21 +185,23 @@ async def test_a_handlers_own_argument_has_an_origin_too(bot, arta):
     assert arta_telegram.origin_of(getattr(event, "message", event)) == IN_PRIVATE
 
 
-def test_the_package_imports_no_library_and_attach_only_the_hosts(bot):
-    package = type(bot.bot).__module__.partition(".")[0]
-    make = {
-        "Application": "from telegram.ext import Application; host = Application.builder().token('1:a').build()",
-        "Dispatcher": "from aiogram import Dispatcher; host = Dispatcher()",
-        "TeleBot": "sys.modules['aiohttp'] = None; from telebot import TeleBot; host = TeleBot('1:a', threaded=False)",
-        "AsyncTeleBot": "from telebot.async_telebot import AsyncTeleBot; host = AsyncTeleBot('1:a')",
-    }[type(bot.bot).__name__]
+@pytest.mark.parametrize(
+    ("module", "host", "absent"),
+    [
+        ("telegram.ext", "Application.builder().token('1:a').build()", "aiogram telebot"),
+        ("aiogram", "Dispatcher()", "telegram telebot"),
+        ("telebot", "TeleBot('1:a', threaded=False)", "telegram aiogram aiohttp"),
+        ("telebot.async_telebot", "AsyncTeleBot('1:a')", "telegram aiogram"),
+    ],
+)
+def test_the_package_imports_no_library_and_attach_needs_only_the_hosts(module, host, absent):
+    pytest.importorskip(module)
     code = f"""
 import sys, arta_core, arta_telegram
-libraries = {{"telegram", "aiogram", "telebot"}}
-assert not libraries & sys.modules.keys()
-sys.modules.update(dict.fromkeys(libraries - {{{package!r}}}))
-{make}
-arta_telegram.attach(host, arta_core.Arta()).detach()
+assert not {{"telegram", "aiogram", "telebot"}} & sys.modules.keys()
+sys.modules.update(dict.fromkeys({absent.split()}))
+import {module}
+arta_telegram.attach({module}.{host}, arta_core.Arta()).detach()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -1,6 +1,7 @@
 """A stop ends one turn or job, and the bot serves on."""
 
 import asyncio
+import threading
 
 import pytest
 from telegram.ext import (
@@ -180,9 +181,9 @@ async def test_a_stopped_job_reaches_the_error_handlers_and_is_no_failure(
 
 def turn_handle(arta):
     """A turn that only runs a job is not listed, so no reply gives its handle."""
-    with arta._context.registry.lock:
-        (turn,) = arta._context.registry.turns.running
-        return turn.handle
+    registry = arta._context.registry
+    (turn,) = registry._running_turns
+    return registry.handle_of(turn)
 
 
 @pytest.mark.parametrize("block", [True, False])
@@ -320,3 +321,48 @@ async def test_the_bot_serves_on_after_a_stop_has_cancelled_a_task_that_handlers
     assert [session.error for session in arta.query()] == [None, "CancelledError"]
     assert "asyncio.shield" in caplog.text
     assert (await tg.ask(TG_BO, "/ping")).text == "pong"
+
+
+@pytest.mark.parametrize("concurrent", [False, 2])
+async def test_a_message_that_is_stopped_in_the_queue_never_runs(start, pause, arta, concurrent):
+    tg = await start(
+        CommandHandler("export", pause), build=lambda b: b.concurrent_updates(concurrent)
+    )
+    for _ in range(tg.app.concurrent_updates):
+        tg.server.say(TG_BO, "/export")
+    tg.server.say(TG_ANA, "/ping")
+    await eventually(lambda: statuses(arta) == ["active", "queued"])
+    assert (await stop(tg)).startswith("Stopped /ping")
+    pause.release()
+    await tg.drain()
+    assert len(tg.server.called("sendMessage")) == 1
+
+
+async def test_a_stop_of_a_handler_whose_thread_goes_on_is_not_called_stopped(start, arta):
+    entered, release = threading.Event(), threading.Event()
+
+    async def export(update, context):
+        await asyncio.to_thread(lambda: entered.set() or release.wait(20))
+
+    tg = await start(CommandHandler("export", export))
+    tg.server.say(TG_ANA, "/export")
+    await eventually(entered.is_set)
+    assert ("Stopped" in await stop(tg), statuses(arta)) == (False, ["stopping"])
+    assert await serves_on(tg)
+    release.set()
+    await eventually(lambda: statuses(arta) == ["idle"])
+
+
+@pytest.mark.parametrize("stoppable", [False, True])
+async def test_a_handler_that_the_host_cancels_was_cut_short(start, pause, arta, stoppable):
+    running = []
+
+    async def export(update, context):
+        running.append(asyncio.current_task())
+        await pause()
+
+    tg = await start(CommandHandler("export", export, block=False), stoppable=stoppable)
+    await begin(tg, pause)
+    running[0].cancel()
+    await tg.drain()
+    assert "/export cut short" in (await arta.everything()).as_text()

@@ -22,7 +22,7 @@ from arta_telegram._aiogram import routers
 from arta_telegram._aiogram.bot import AiogramBot, met
 from arta_telegram._command import Question
 from arta_telegram._fields import Json, Parsed
-from arta_telegram._host import Host, Options
+from arta_telegram._host import Host, Options, running_loop
 from arta_telegram._updates import Incoming, contents_of
 
 Handler: TypeAlias = Callable[[Any, dict[str, Any]], Awaitable[Any]]
@@ -112,6 +112,7 @@ class AiogramHost(Host):
     def _meet(self, own: aiogram.Bot) -> AiogramBot:
         if (bot := self._bots.get(own.id)) is None:
             bot = met[own.id] = self._bots[own.id] = AiogramBot(own)
+        if bot.sends_on is not running_loop():
             self.start(bot)
         bot.own = own
         if own.session not in self._sessions:

@@ -23,8 +23,9 @@ class Conversations:
     def __init__(self, adapter: Adapter[Any], waits: Waits) -> None:
         self._adapter, self._waits = adapter, waits
         self._handlers: list[Any] = []  # The host's, as of the last update.
-        self._jobs = Adapter.BoundedMap(MAX_OPEN)  # The id of each conversation's timeout.
-        self._timed_out_by = Adapter.BoundedMap(MAX_OPEN)  # The other way round.
+        # The id of the job that will time each conversation out, and the other way round.
+        self._jobs: Any = Adapter.BoundedMap(MAX_OPEN)
+        self._timed_out_by: Any = Adapter.BoundedMap(MAX_OPEN)
 
     def watch_timeouts(self, application: AnyApplication) -> None:
         if application._job_queue is None:  # The public property would warn.

@@ -17,7 +17,7 @@ from arta_core.adapter import Turn
 from arta_telegram._access import Entrance
 from arta_telegram._command import Question
 from arta_telegram._fields import Json, Parsed
-from arta_telegram._host import Host, Options, Patch, in_a_loop
+from arta_telegram._host import Host, Options, Patch, running_loop
 from arta_telegram._ptb.bot import AnyApplication, PtbBot, require
 from arta_telegram._ptb.conversations import Conversations
 from arta_telegram._ptb.handlers import Handlers
@@ -64,7 +64,7 @@ class PtbHost(Host):
         self._queue.watch(self._queued)
         self._conversations.watch_timeouts(self._application)
         _matches.add(id(self._application), self)
-        if in_a_loop():  # Else that is left to `initialize`, or to the first update.
+        if running_loop():  # Else that is left to `initialize`, or to the first update.
             self._start()
 
     def _hook_application(self) -> None:
@@ -177,7 +177,7 @@ class PtbHost(Host):
     # An update
 
     def _arrive(self, update: Update) -> Arrival:
-        if not self.bots:
+        if self._bot.sends_on is not running_loop():
             self._start()
         arrival = Arrival(Incoming(update, self._bot, *contents_of(update)))
         arrival.question = self.arrive(arrival.incoming)
@@ -241,6 +241,12 @@ class PtbHost(Host):
         """Make a task that is started for an update a part of its turn."""
         turn = arrival.turn
         assert turn is not None
+
+        def ended(task: "asyncio.Task[Any]") -> None:
+            if task.cancelled() and not turn.stopping:  # It was cut short.
+                turn.fail(asyncio.CancelledError())
+            self._end_part(arrival)
+
         # A conversation breaks if a task of its ends cancelled, and can take all updates with it.
         # So a stop ends a block inside the handler's task, and leaves the timeout's task alone.
         interruptible = self.options.stoppable and not (name or "").endswith(":timeout_job")
@@ -248,7 +254,7 @@ class PtbHost(Host):
             work = self._inside(turn, work)
         task: asyncio.Task[Any] = create(work)
         arrival.parts += 1
-        task.add_done_callback(lambda _: self._end_part(arrival))
+        task.add_done_callback(ended)
         turn.hold_until(task)  # After that callback, so that the turn outlasts it.
         return task
 

@@ -12,7 +12,7 @@ from telebot.async_telebot import AsyncTeleBot
 from arta_core import Arta
 from arta_core.adapter import Turn
 from arta_telegram._command import Question
-from arta_telegram._host import Options, Patch, in_a_loop
+from arta_telegram._host import Options, Patch, running_loop
 from arta_telegram._telebot.host import Seen, TelebotBot, TelebotHost, seen
 from arta_telegram._updates import Incoming
 
@@ -63,7 +63,7 @@ class AsyncTeleBotHost(TelebotHost):
         self.wrap("polling", self._poll)
         self.wrap("close_session", self._close_session)
         _requests.add(self.own.token, self)
-        if in_a_loop():  # Else that is left to polling, or to the first update.
+        if running_loop():  # Else that is left to polling, or to the first update.
             self.start(self.bot)
 
     async def _poll(self, polling: Any, *args: Any, **options: Any) -> None:
@@ -89,7 +89,7 @@ class AsyncTeleBotHost(TelebotHost):
         if not self.adapter.attached:
             await process(updates)
             return
-        if self.has_finished or not self.bots:
+        if self.has_finished or self.bot.sends_on is not running_loop():
             self.start(self.bot)
         questions, queued = {}, []
         for update in updates:

@@ -1,6 +1,7 @@
 """Hooks into a TeleBot, whose handlers run on threads."""
 
 import asyncio
+import os
 import threading
 import time
 from collections.abc import Callable, Coroutine, Mapping
@@ -67,6 +68,7 @@ class TeleBotHost(TelebotHost):
 
     def _start(self) -> None:
         """Notices must not go out on a loop of the caller's, which the library would block."""
+        self._started_in = os.getpid()
         self._on_a_thread(self.start, self.bot).join()
 
     def _poll(self, polling: Callable[..., None], *args: Any, **options: Any) -> None:
@@ -96,6 +98,8 @@ class TeleBotHost(TelebotHost):
     def _process(self, process: Callable[[list[Any]], None], updates: list[Any]) -> None:
         if not self.adapter.attached:
             return process(updates)
+        if self._started_in != os.getpid():  # A web server has forked its workers.
+            self._start()
         hosts, later = [], []
         for update in updates:
             question = None
