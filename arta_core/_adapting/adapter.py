@@ -3,24 +3,28 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any, Generic
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any, Generic, TypeAlias
 
+from arta_core import _runtime
+from arta_core._adapting.facts import Facts
 from arta_core._adapting.turn import Turn
 from arta_core._arta import Arta
+from arta_core._asking import stopping
 from arta_core._asking.command import VERBS, Arrival, command_in, parse
 from arta_core._asking.questions import Bot
 from arta_core._live.context import StepBlock, outside_all_work
 from arta_core._live.logs import watch_logs
 from arta_core._live.work import Work
 from arta_core._model import checks
-from arta_core._model.errors import Faults, name_of
+from arta_core._model.errors import Faults, StoreUnavailable, name_of
 from arta_core._model.hooks import Attachment, BoundedMap, needs_extra, override, require, subclass
-from arta_core._model.orders import Drop, Forget, Move, Order
+from arta_core._model.orders import Drop, Forget, Leave, Move, Order
 from arta_core._model.origin import Origin, check_origin
 from arta_core._model.platform import Event, Platform, Reply
+from arta_core._model.rows import Row, SessionKey, work_in
+from arta_core._model.status import Phase
 from arta_core._people.access import says_yes
-from arta_core._runtime import result_of
 from arta_core._words.language import all_languages
 
 
@@ -32,7 +36,7 @@ class Adapter(Generic[Event]):
 
     needs_extra = staticmethod(needs_extra)
     require = staticmethod(require)
-    BoundedMap = BoundedMap
+    BoundedMap: TypeAlias = BoundedMap
 
     def __init__(
         self,
@@ -61,6 +65,8 @@ class Adapter(Generic[Event]):
         self._allow, self._track, self._access = allow, track, arta._access
         self.has_allow = allow is not None or arta._access.allow is not None
         self._no_turn = Turn(self._context, self._faults, None)
+        self._has_sent_notices = False
+        self._facts = Facts(arta._backend, platform.name, self._faults)
         self._undo = ExitStack()
 
     # Attaching
@@ -74,6 +80,7 @@ class Adapter(Generic[Event]):
             self._context.add_control_flow(*self._platform.control_flow)
             self.on_detach(watch_logs(self._context, self._platform.loggers))
             self.on_detach(lambda: self._arta._notifier.stop_serving(self._bot))
+            self.on_detach(self._facts.close)
             self.attached = True
             self.on_detach(lambda: setattr(self, "attached", False))
             yield Attachment(lambda: self._undo.close())
@@ -245,7 +252,7 @@ class Adapter(Generic[Event]):
         """Do as `allows`, for a library without async. A plain `allow` runs in this thread."""
         try:
             verdict = self._verdict_on(event)
-            return bool(result_of(verdict) if inspect.isawaitable(verdict) else verdict)
+            return bool(_runtime.result_of(verdict) if inspect.isawaitable(verdict) else verdict)
         except Exception as error:
             return self._refuse(error)
 
@@ -280,7 +287,30 @@ class Adapter(Generic[Event]):
         self, args: str, origin: Origin, *, private: bool, arrival: Arrival | None = None
     ) -> Reply:
         """Do as `answer`, for a library without async, whether or not a loop runs here."""
-        return result_of(self.answer(args, origin, private=private, arrival=arrival))
+        return _runtime.result_of(self.answer(args, origin, private=private, arrival=arrival))
+
+    def stop_turns(self, origin: Origin) -> Coroutine[Any, Any, bool]:
+        """Stop the turns that *origin*'s session has by now, in any process, for a platform's own
+        stop button. Await the result, which tells whether any could be stopped.
+        """
+        backend, registry, arrival = self._arta._backend, self._context.registry, self.arrival()
+        keys = [SessionKey(registry.agent, origin.instance_id)]
+
+        def has_arrived(row: Row) -> bool:
+            if here := registry.unfinished(row.handle):
+                return here.arrival < arrival.place
+            return row.phase is Phase.WAITING or (row.since or 0) <= arrival.time
+
+        async def stop() -> bool:
+            rows, stopped = registry.rows(keys), False
+            with suppress(StoreUnavailable):
+                rows = (await backend.rows(keys)).rows
+            for row in filter(has_arrived, work_in(rows)):
+                with suppress(StoreUnavailable):
+                    stopped |= await stopping.ask(backend, row)
+            return stopped
+
+        return stop()
 
     def say(self, key: str, origin: Origin) -> str:
         """Return one of ARTA's sentences in *origin*'s language, like "command.refused"."""
@@ -300,7 +330,22 @@ class Adapter(Generic[Event]):
         """
         with self.contained("start to send notices"):
             if self.attached:
+                self._has_sent_notices = True
                 self._arta._notifier.serve(via, self._bot, self._faults)
+
+    def resume_notices(self, key: str) -> None:
+        """Do as `send_notices` for the newest `via` that an earlier run remembered under *key*.
+
+        It is for a bot that learns its own id only from an event.
+        """
+        loop = _runtime.running_loop()
+
+        def send(vias: list[str]) -> None:
+            if vias and not self._has_sent_notices:
+                self.send_notices(vias[0])
+
+        with self.contained("start to send notices"):
+            self._facts.when_recalled(key, send, loop)
 
     async def finish_notices(self) -> None:
         """At the bot's shutdown: send what is due within 2 s, and no more until `send_notices`."""
@@ -311,6 +356,17 @@ class Adapter(Generic[Event]):
         """Do as `finish_notices`, for a library without async."""
         with self.contained("finish sending notices"):
             self._arta._notifier.finish(self._bot).result()
+
+    # Facts that outlast a restart
+
+    def remember(self, key: str, value: str) -> None:
+        """Keep a short fact about the bot, and about no person, in the store. It does not wait."""
+        with self.contained("remember a fact"):
+            self._facts.remember(key, value)
+
+    async def recall(self, key: str) -> list[str]:
+        """Return what is remembered under *key*, newest first, or raise StoreUnavailable."""
+        return await self._facts.recall(key)
 
     # Departures and other changes of a chat
 
@@ -328,6 +384,24 @@ class Adapter(Generic[Event]):
         """Give everyone's sessions and jobs in that chat and thread the title of *origin*."""
         with self.contained("rename a chat"):
             self._context.registry.retitle(origin.channel, origin.thread, origin.title)
+
+    def move_to_thread(self, turn: Turn, thread: str | None) -> None:
+        """Carry a turn, even an ended one, over to the thread that it has turned out to be in."""
+        with self.contained("move a turn"):
+            work, backend = turn._work, self._arta._backend
+            if work is None or (before := work.origin) is None:
+                return
+            if backend.registry.move_to_thread(work, thread) and backend.shared:
+                _runtime.spawn(self._end_elsewhere(before.instance_id, work.started))
+
+    async def _end_elsewhere(self, instance_id: str, before: float) -> None:
+        """End a session that a turn has moved out of, where another process shows an older one."""
+        backend = self._arta._backend
+        leave = Leave(before, backend.registry.agent, instance_id)
+        with self.contained("move a turn"), suppress(StoreUnavailable):
+            rows = (await backend.rows([SessionKey(leave.agent, instance_id)])).rows
+            if any(map(leave.covers, rows)) and not work_in(rows):
+                backend.announce(leave)
 
     def move_channel(self, old: str, new: str) -> None:
         """Carry sessions and jobs over to a chat's new id."""

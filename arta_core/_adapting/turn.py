@@ -107,10 +107,6 @@ class Turn:
         """End the turn with no trace, as when its form was dismissed."""
         self._act("end a turn", self._context.registry.abandon)
 
-    def stop(self) -> bool:
-        """Ask the turn to stop, for a platform's own button. Return False if it cannot be."""
-        return bool(self._act("stop a turn", self._context.registry.stop))
-
     def forbid_stop(self) -> None:
         """Offer no stop for this turn, as when its handler runs on a thread."""
         self._act("forbid a stop", self._context.registry.forbid_stop)

@@ -237,6 +237,72 @@ class Registry:
             if turn.phase is not None and turn.outcome is None:
                 self._end_turn(turn, now, leaves_trace=False)
 
+    def move_to_thread(self, turn: Work, thread: str | None) -> bool:
+        """Carry a turn, its jobs and its outcome over to another thread of its chat.
+
+        Return whether the session that it leaves is gone.
+        """
+        with self.lock as now:
+            tables, before = self.tables, turn.origin
+            if turn.phase is None or before is None or before.thread == thread:
+                return False
+            old: Session = turn.session
+            if old.registered or not tables.is_present(old, now):
+                return False
+            turn.origin = origin = replace(before, thread=thread, title=old.title)
+            for job in tables.jobs_of.get(before.account or ""):
+                if job.origin is before or job.turn is turn or job.id == turn.last_job:
+                    self._move_job_to_thread(job, old.id, thread, now)
+            new = tables.session(origin.instance_id, now)
+            turn.opened_session = new is None
+            new = new or tables.open(origin.instance_id, origin, turn.label or "", now)
+            new.leaving |= old.leaving and turn.opened_session
+            if turn.outcome is None:
+                self._unseat(turn)
+                self._seat(turn, new)
+                # Like any turn, it takes the place of what was there before it.
+                is_spent = turn.engaged and old.last <= turn.started
+            else:
+                is_spent = self._move_outcome(turn, new, now)
+            turn.turns_before = None if turn.turns_before is None else new.turn_count
+            if tables.sessions.get(old.id) is not old:  # The new one has pushed it out.
+                return True
+            if is_spent:
+                old.contact = Contact.ONLY_ASKED
+                tables.show(old, old.task, IDLE, now, IDLE.status)
+            is_empty = old.contact is Contact.ONLY_ASKED and not (old.ended or tables.is_held(old))
+            is_gone = not old.turns and (is_empty or old.leaving)
+            (tables.drop_session if is_gone else tables.work_ended)(old)
+            return is_gone
+
+    def _move_outcome(self, turn: Work, new: Session, now: float) -> bool:
+        """Move an ended turn. Return whether it was still what its old session showed."""
+        tables, old, outcome = self.tables, turn.session, turn.outcome
+        is_kept = turn in old.ended
+        tables.forget_outcome(turn)
+        turn.session = new
+        if is_kept:
+            tables.keep_outcome(turn)
+        tables.touch(new)
+        if outcome is None or outcome is not old.outcome or turn.turns_before != old.turn_count:
+            return False
+        if turn.opened_session or new.last <= turn.last:
+            new.contact, new.answered, new.handled = old.contact, old.answered, old.handled
+            tables.show(new, old.task, outcome, now, outcome.status)
+        return True
+
+    def _move_job_to_thread(self, job: Work, old_id: str, thread: str | None, now: float) -> None:
+        if job.origin is None or job.origin.instance_id != old_id:
+            return
+        if runs := job in self.tables.running_jobs:
+            self.tables.uncount_job(job)
+        job.origin = replace(job.origin, thread=thread)
+        self.tables.touch(job)
+        if runs:
+            self.tables.count_job(job, now)
+        if self._paused_jobs.get(old_id) is job:
+            self._paused_jobs[job.origin.instance_id] = self._paused_jobs.pop(old_id)
+
     def end_unstarted(self, job: Work) -> None:
         """Record the end of a job that has not run here, in the place of its queued self."""
         with self.lock as now:
@@ -329,6 +395,13 @@ class Registry:
         session.turns[turn] = None
         self.tables.touch(session)
 
+    def _unseat(self, turn: Work) -> None:
+        session = turn.session
+        del session.turns[turn]
+        if not session.turns:
+            session.turns = None
+            del self.tables.busy[session]
+
     def _add_job(self, job: Work, phase: Phase, now: float) -> None:
         request = None
         if (earlier := self.tables.jobs.get(job.id)) is not None:
@@ -383,11 +456,7 @@ class Registry:
         outcome = turn.outcome = turn.outcome_of_turn() if leaves_trace else _NEVER_RAN
         turn.phase, turn.last = _ENDED, now
         self._running_turns.pop(turn, None)
-        assert session.turns is not None
-        del session.turns[turn]
-        if not session.turns:
-            session.turns = None
-            del tables.busy[session]
+        self._unseat(turn)
         if outcome is not IDLE:
             turn.may_resume &= not (turn.failed or outcome.stopped or outcome.cut_short)
         if turn.handle is not None or self._with_tails:
@@ -420,8 +489,8 @@ class Registry:
         if turn.engaged or not turn.is_overheard:
             session.contact, session.answered = _HANDLED, turn.answered
             turn.turns_before = session.turn_count = session.turn_count + 1
-        elif session.outcome.phase is not _ENDED:
-            return  # A failure or a wait stays in place, with its task and time.
+        elif session.outcome.phase is not _ENDED or not turn.deliberate:
+            return  # A failure or a wait stays in place, with its task and time, in any process.
         else:
             session.contact = _AFTER_OVERHEARING[session.contact]
         if session.registered:
