@@ -2,8 +2,10 @@
 
 import re
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from arta_core import Origin
+from arta_core.adapter import Adapter
 from arta_slack._internals import installation_of
 
 Body = dict[str, Any]
@@ -20,6 +22,14 @@ _INTERACTIONS = {
     "dialog_submission": "form",
 }
 _HIDDEN_NAMES = ("directmessage", "privategroup")  # What Slack sends in place of a chat's name.
+
+STOP_BUTTON = "agent_session_stopped"
+
+# For each attached app, by its `via`: the threads that it has written in, as (chat, thread). No
+# body tells that, and a host calls `is_addressed` with nothing else.
+own_threads: WeakValueDictionary[str | None, Adapter.BoundedMap[tuple[str, str], None]] = (
+    WeakValueDictionary()
+)
 
 
 class _Sender(NamedTuple):
@@ -48,14 +58,18 @@ def origin_of(body: Body) -> Origin | None:
 
 
 def is_addressed(body: Body) -> bool:
-    """Tell whether it is a direct message, mention, reply to the bot, command or interaction."""
+    """Tell whether it is a direct message, a mention, a command or an interaction, or a reply in a
+    thread that the bot has begun or written in.
+    """
     if not isinstance(body, dict):
         return False
     if (event := event_in(body)) is None:
         return "command" in body or body.get("type") in _INTERACTIONS
     bot = _bot_user(body)
     replies_to_bot = bot is not None and event.get("parent_user_id") == bot
-    return _is_direct(body) or is_mention(body) or replies_to_bot
+    thread = str(event.get("channel")), str(_thread(event))
+    in_own_thread = event.get("type") == "message" and thread in own_threads.get(via_of(body), ())
+    return _is_direct(body) or is_mention(body) or replies_to_bot or in_own_thread
 
 
 def is_mention(body: Body) -> bool:
@@ -80,6 +94,13 @@ def label_of(body: Body) -> str:
     return "file" if event.get("files") else "text message"
 
 
+def message_in(body: Body) -> str | None:
+    """Return the timestamp of the message that a request is, or that it acts on."""
+    event = event_in(body) or {}
+    stamp: str | None = (event.get("item") or body.get("message") or event).get("ts")
+    return stamp
+
+
 def event_in(body: Body) -> Body | None:
     return body.get("event") if body.get("type") == "event_callback" else None
 
@@ -91,6 +112,14 @@ def via_of(body: Body) -> str | None:
 def app_of(app_token: str) -> str | None:
     """Return the id of the app that a token for Socket Mode belongs to. It spells it out."""
     return found[1] if (found := re.match(r"xapp-\d+-(A[A-Z0-9]+)-", app_token)) else None
+
+
+def title_of(name: str | None, workspace: str | None = None) -> str | None:
+    if not name or name in _HIDDEN_NAMES:
+        return None
+    if name.startswith("mpdm-"):
+        return "group chat"
+    return f"#{name}, {workspace}" if workspace else f"#{name}"
 
 
 def split(name: str) -> tuple[str, str]:
@@ -145,13 +174,10 @@ def _is_direct(body: Body) -> bool:
 
 
 def _title(body: Body) -> str | None:
-    name = body.get("channel_name") or (body.get("channel") or {}).get("name") or ""
-    if (event_in(body) or {}).get("channel_type") == "mpim" or name.startswith("mpdm-"):
+    if (event_in(body) or {}).get("channel_type") == "mpim":
         return "group chat"
-    if not name or name in _HIDDEN_NAMES:
-        return None
-    workspace = body.get("team_domain") or (body.get("team") or {}).get("domain")
-    return f"#{name}, {workspace}" if workspace else f"#{name}"
+    name = body.get("channel_name") or (body.get("channel") or {}).get("name")
+    return title_of(name, body.get("team_domain") or (body.get("team") or {}).get("domain"))
 
 
 def _authorization(body: Body) -> Body:

@@ -1,81 +1,210 @@
-"""The slash command and its buttons."""
+"""What people ask of ARTA itself: the slash command, its buttons, and Slack's stop button."""
 
+import asyncio
+import concurrent.futures
+import threading
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from slack_bolt import BoltResponse
 
 from arta_core import Origin
 from arta_core.adapter import Adapter, Reply
-from arta_slack._bodies import Body
-from arta_slack._internals import Bolt, Request
-from arta_slack._messages import ACTION_PREFIX, message_of
+from arta_slack._bodies import Body, via_of
+from arta_slack._internals import Bolt, Request, in_thread, installation_of
+from arta_slack._messages import ACTION_PREFIX, cause_of, message_of
 from arta_slack._platform import Slack
+from arta_slack._turns import Turns
 
-_PRESSED = "arta_pressed"  # An attribute of the request, which nothing in its body can set.
+ACKNOWLEDGE_WITHIN = 2.0  # Slack waits 3 s, and the network needs some of that.
+# An App's requests that may wait for their reply at once. Socket Mode has ten threads for all.
+MAX_WAITING = 4
+# Commands that are being answered. One more is asked to try again.
+MAX_UNANSWERED, MAX_UNANSWERED_PER_ACCOUNT = 1000, 20
+
+_ASKED = "arta_asked"  # An attribute of the request, which nothing in its body can set.
+
+
+@dataclass
+class _Asked:
+    arrival: Any
+    deadline: float
+    is_press: bool
+
+
+@dataclass(eq=False)
+class _Answering:
+    """A reply goes out with the acknowledgement if it is in time, and else to the response URL."""
+
+    request: Request
+    asked: _Asked
+    origin: Origin
+    # Whichever comes first: the reply is put in here, or the acknowledgement cancels it.
+    in_time: concurrent.futures.Future[Reply] = field(default_factory=concurrent.futures.Future)
+
+    def hand_over(self, reply: Reply) -> bool:
+        if self.asked.is_press or not self.in_time.set_running_or_notify_cancel():
+            return False  # Slack shows nothing that a press is acknowledged with.
+        self.in_time.set_result(reply)
+        return True
+
+    def time_left(self) -> float:
+        return max(self.asked.deadline - time.monotonic(), 0)
+
+    def acknowledgement(self) -> BoltResponse:
+        body = "" if self.in_time.cancel() else _ephemeral(self.in_time.result())
+        return BoltResponse(status=200, body=body)
 
 
 class Command:
-    """Answers on the thread or task that the request came in on, so no listener holds it up."""
+    """Answers on a thread or task of its own. No listener holds it up, and it holds up nothing."""
 
-    def __init__(self, adapter: Adapter[Body], slack: Slack, bolt: Bolt) -> None:
-        self._adapter, self._slack, self._bolt = adapter, slack, bolt
+    def __init__(self, adapter: Adapter[Body], slack: Slack, bolt: Bolt, turns: Turns) -> None:
+        self._adapter, self._slack, self._bolt, self._turns = adapter, slack, bolt, turns
         self._name = adapter.command and f"/{adapter.command}"
+        self._unanswered: set[_Answering] = set()
+        self._may_wait = threading.Semaphore(MAX_WAITING)
+        self._tasks: set[asyncio.Task[None]] = set()
 
-    def turn_press_into_command(self, request: Request) -> None:
-        """Give a press of ARTA's button the body of its command, for the host's middleware."""
+    def note_arrival(self, request: Request) -> None:
+        """Also give a press of ARTA's button the body of its command, for the host's middleware."""
         with self._adapter.contained("read a button"):
+            args = None
             match request.body:
                 case {"type": "block_actions", "actions": [action], "channel": dict()}:
                     # The value of one of the host's elements may be whatever a person has typed.
-                    is_ours = action.get("action_id", "").startswith(ACTION_PREFIX)
-                    args = self._adapter.command_in(action.get("value")) if is_ours else None
-                    if args is not None:
-                        request.body = _as_command(request, self._name, args)
-                        setattr(request, _PRESSED, True)
+                    if action.get("action_id", "").startswith(ACTION_PREFIX):
+                        args = self._adapter.command_in(action.get("value"))
+            if args is not None:
+                request.body = _as_command(request, self._name, args)
+            if self._name is not None and request.body.get("command") == self._name:
+                deadline = time.monotonic() + ACKNOWLEDGE_WITHIN
+                setattr(
+                    request, _ASKED, _Asked(self._adapter.arrival(), deadline, args is not None)
+                )
 
     def takes(self, request: Request) -> bool:
-        body = request.body
-        if self._name is None or body.get("command") != self._name:
+        body, asked = request.body, getattr(request, _ASKED, None)
+        if asked is None or body.get("command") != self._name:
             return False
         # The host's own command of that name wins. A pattern for every command is not that.
         for_any = self._bolt.listeners_for(body | {"command": "/-"})
-        own = [each for each in self._bolt.listeners_for(body) if each not in for_any]
-        return hasattr(request, _PRESSED) or not own
+        return asked.is_press or all(each in for_any for each in self._bolt.listeners_for(body))
 
     def answer(self, request: Request) -> BoltResponse:
-        adapter, body = self._adapter, request.body
-        with adapter.contained("answer the command"):
-            origin = self._asker(body)
-            if adapter.allows_sync(body):
-                reply = adapter.answer_sync(body.get("text") or "", origin, private=True)
-            else:
-                reply = Reply(adapter.say("command.refused", origin))
-            if not hasattr(request, _PRESSED):
-                return BoltResponse(status=200, body=_ephemeral(reply))
-            self._check(request.context.respond(**_ephemeral(reply), replace_original=False))
+        with self._adapter.contained("answer the command"):
+            answering = self._begin(request)
+            if self._admits(answering):
+                finished = in_thread(partial(self._answer, answering))
+                if self._may_wait.acquire(blocking=False):
+                    concurrent.futures.wait([finished], answering.time_left())
+                    self._may_wait.release()
+            return answering.acknowledgement()
         return BoltResponse(status=200)
 
     async def async_answer(self, request: Request) -> BoltResponse:
-        adapter, body = self._adapter, request.body
-        with adapter.contained("answer the command"):
-            origin = self._asker(body)
-            if await adapter.allows(body):
-                reply = await adapter.answer(body.get("text") or "", origin, private=True)
-            else:
-                reply = Reply(adapter.say("command.refused", origin))
-            if not hasattr(request, _PRESSED):
-                return BoltResponse(status=200, body=_ephemeral(reply))
-            self._check(await request.context.respond(**_ephemeral(reply), replace_original=False))
+        with self._adapter.contained("answer the command"):
+            answering = self._begin(request)
+            if self._admits(answering):
+                finished = self._start(self._async_answer(answering))
+                await asyncio.wait([finished], timeout=answering.time_left())
+            return answering.acknowledgement()
         return BoltResponse(status=200)
 
-    def _asker(self, body: Body) -> Origin:
-        if (origin := self._slack.origin(body)) is None:
+    def _begin(self, request: Request) -> _Answering:
+        if (origin := self._slack.origin(request.body)) is None:
             raise ValueError("a command names its sender and its workspace")
-        return origin
+        return _Answering(request, getattr(request, _ASKED), origin)
 
-    def _check(self, response: Any) -> None:
-        if response.status_code != 200:
-            self._adapter.log.warning("Slack refused a reply (HTTP %d)", response.status_code)
+    def _admits(self, answering: _Answering) -> bool:
+        accounts = [each.origin.account for each in self._unanswered.copy()]
+        own = accounts.count(answering.origin.account)
+        if len(accounts) >= MAX_UNANSWERED or own >= MAX_UNANSWERED_PER_ACCOUNT:
+            answering.hand_over(Reply(self._adapter.say("command.unsure", answering.origin)))
+            return False
+        self._unanswered.add(answering)
+        return True
+
+    def _answer(self, answering: _Answering) -> None:
+        adapter, request, origin = self._adapter, answering.request, answering.origin
+        with self._finishing(answering):
+            if adapter.allows_sync(request.body):
+                args, arrival = request.body.get("text") or "", answering.asked.arrival
+                reply = adapter.answer_sync(args, origin, private=True, arrival=arrival)
+            else:
+                reply = Reply(adapter.say("command.refused", origin))
+            if not answering.hand_over(reply):
+                with self._sending():
+                    _check(request.context.respond(**_ephemeral(reply), replace_original=False))
+
+    async def _async_answer(self, answering: _Answering) -> None:
+        adapter, request, origin = self._adapter, answering.request, answering.origin
+        with self._finishing(answering):
+            if await adapter.allows(request.body):
+                args, arrival = request.body.get("text") or "", answering.asked.arrival
+                reply = await adapter.answer(args, origin, private=True, arrival=arrival)
+            else:
+                reply = Reply(adapter.say("command.refused", origin))
+            if not answering.hand_over(reply):
+                with self._sending():
+                    respond = request.context.respond
+                    _check(await respond(**_ephemeral(reply), replace_original=False))
+
+    @contextmanager
+    def _finishing(self, answering: _Answering) -> Iterator[None]:
+        try:
+            with self._adapter.contained("answer the command"):
+                yield
+        finally:
+            self._unanswered.discard(answering)
+
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
+        """A call that fails is Slack's or the network's doing, and no fault of ARTA's."""
+        try:
+            yield
+        except Exception as error:
+            cause = str(error) if isinstance(error, _Refused) else cause_of(error)
+            self._adapter.log.warning("Slack refused a reply (%s)", cause)
+
+    def stop_thread(self, request: Request) -> None:
+        """Act on the stop button that Slack shows while an agent answers in a thread."""
+        body = request.body
+        event, team = body["event"], installation_of(body)
+        chat, thread = event["channel"], event.get("thread_ts")
+        channel, account = f"slack:{team}/{chat}", f"slack:{team}/{event['user']}"
+        self._turns.enter_thread(chat, thread, account)
+        origin = Origin(channel, account, thread=thread, via=via_of(body))
+        stopping = self._adapter.stop_turns(origin)
+
+        async def stop() -> None:
+            with self._adapter.contained("stop an answer"):
+                if await stopping and not self._bolt.listeners_for(body):
+                    # Slack shows the agent as busy until the app says otherwise.
+                    status = {"channel_id": chat, "thread_ts": thread, "status": "active"}
+                    call = partial(request.context.client.api_call, "agents.sessions.setStatus")
+                    with self._sending():
+                        await call(json=status)
+
+        self._start(stop())
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+class _Refused(Exception):
+    """A response URL raises nothing by itself."""
+
+
+def _check(response: Any) -> None:
+    if response.status_code != 200:
+        raise _Refused(f"HTTP {response.status_code}")
 
 
 def _ephemeral(reply: Reply) -> dict[str, Any]:

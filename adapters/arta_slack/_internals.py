@@ -1,8 +1,14 @@
-"""All that ARTA uses of slack-bolt's private parts. `Bolt` checks that they are there."""
+"""One face for `App` and `AsyncApp`, with all that ARTA uses of slack-bolt's private parts."""
 
+import asyncio
+import contextvars
 import copy
+import hashlib
 import inspect
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from slack_bolt import App, BoltContext
@@ -28,24 +34,16 @@ class Bolt:
             raise TypeError(f"app: expected an App or an AsyncApp, not {type(app).__name__}")
         prefix = "_async" if self.is_async else ""
         self._listeners, self._authorize = f"{prefix}_listeners", f"{prefix}_authorize"
-        if missing := self._missing_parts():
+        require = partial(Adapter.require, f"slack-bolt {__version__}", "1.18 and later")
+        require(app, self._listeners, self._authorize, "_signing_secret", "listener_runner.run")
+        require(payloads, "extract_enterprise_id", "extract_team_id")
+        require(matchers, "BuiltinListenerMatcher")
+        require(utils, "get_name_for_callable")
+        if not _is_known_run(inspect.signature(app.listener_runner.run)):
             raise RuntimeError(
-                f"arta_slack does not work with slack-bolt {__version__}, "
-                f"which lacks {', '.join(missing)}"
+                f"ARTA cannot attach to slack-bolt {__version__}, "
+                "whose listener_runner.run takes other arguments"
             )
-
-    def _missing_parts(self) -> list[str]:
-        needed = [
-            (self.app, [self._listeners, self._authorize, "_init_context", "listener_runner"]),
-            (payloads, ["extract_enterprise_id", "extract_team_id"]),
-            (matchers, ["BuiltinListenerMatcher"]),
-            (utils, ["get_name_for_callable"]),
-        ]
-        missing = [name for owner, names in needed for name in names if not hasattr(owner, name)]
-        run = getattr(getattr(self.app, "listener_runner", None), "run", None)
-        if run is None or not _is_known_run(inspect.signature(run)):
-            missing.append("listener_runner.run(request, response, listener_name, listener)")
-        return missing
 
     @property
     def listeners(self) -> list[Listener]:
@@ -61,16 +59,30 @@ class Bolt:
         setattr(self.app, self._listeners, [listener, *self.listeners])
         return take_out
 
-    def before_middleware(self, adapter: Adapter[Any], call: Callable[[Request], None]) -> None:
-        """Have *call* get each request first, even before its signature is checked."""
-        init_context = self.app._init_context
+    def around_dispatch(self, adapter: Adapter[Any], begin: Callable[[Request], None]) -> None:
+        """Have *begin* get each request first, even before its signature is checked.
 
-        def init_context_and_call(req: Request) -> None:
-            init_context(req)
-            if adapter.attached:
-                call(req)
+        A request begins as nobody's. Bolt hands its context on to listeners, and it would be that
+        of whichever turn happened to start the server or the Socket Mode client.
+        """
+        name = "async_dispatch" if self.is_async else "dispatch"
+        dispatch = getattr(self.app, name)
 
-        adapter.override(self.app, "_init_context", init_context_and_call)
+        def plain(req: Request) -> object:
+            if not adapter.attached:
+                return dispatch(req)
+            with adapter.outside_turns():
+                begin(req)
+                return dispatch(req)
+
+        async def awaited(req: Request) -> object:
+            if not adapter.attached:
+                return await dispatch(req)
+            with adapter.outside_turns():
+                begin(req)
+                return await dispatch(req)
+
+        adapter.override(self.app, name, awaited if self.is_async else plain)
 
     def replace_listeners(
         self, adapter: Adapter[Any], replace: Callable[[Request, Listener], Listener]
@@ -100,6 +112,19 @@ class Bolt:
     def has_one_token(self) -> bool:
         return getattr(self.app, self._authorize) is None
 
+    @property
+    def fingerprint(self) -> str:
+        """What tells this app from others before its id is known. It gives no secret away."""
+        app = self.app
+        known_by = (self.has_one_token and app.client.token) or app._signing_secret or app.name
+        return hashlib.sha256(known_by.encode()).hexdigest()[:16]
+
+    async def call(self, function: Function, **arguments: object) -> Any:
+        """Call a function of the app's kind, without blocking the loop."""
+        if self.is_async:
+            return await function(**arguments)
+        return await asyncio.wrap_future(in_thread(partial(function, **arguments)))
+
     def authorize(self, client: object, **ids: object) -> Any:
         """Look up an installation as Bolt does for a request. On an AsyncApp, await the result."""
         fields = {"client": client, "logger": self.app.logger, **ids}
@@ -110,6 +135,25 @@ class Bolt:
             context = AsyncBoltContext(fields)
         named = {name: ids[name] for name in ("enterprise_id", "team_id", "user_id")}
         return getattr(self.app, self._authorize)(context=context, **named)
+
+
+def in_thread(function: Callable[[], object]) -> Future[Any]:
+    """Run *function* on a new thread. A pool can be full, and takes no work once Python exits."""
+    outcome = Future[Any]()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(function())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    context = contextvars.copy_context()
+    try:
+        threading.Thread(target=context.run, args=[run], name="arta-slack", daemon=True).start()
+    except RuntimeError:  # Python 3.12 starts no thread while it exits.
+        run()
+    return outcome
 
 
 def installation_of(body: dict[str, Any]) -> str | None:

@@ -1,93 +1,149 @@
-"""Sends a notice to the asker's direct chat with the bot."""
+"""Sends notices to the asker's direct chat with the bot, from the app's start to its end."""
 
 import asyncio
 import copy
-import logging
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from slack_sdk.errors import SlackApiError
-
-from arta_core import Origin
-from arta_core.adapter import Undeliverable
-from arta_slack._bodies import split
+from arta_core import Origin, StoreUnavailable
+from arta_core.adapter import Adapter, Undeliverable
+from arta_slack._bodies import Body, split
 from arta_slack._internals import Bolt
-from arta_slack._messages import message_of
-from arta_slack._recent import Recent
+from arta_slack._messages import AS_IT_IS, cause_of, message_of, undeliverable
 
-MAX_CHATS = 10_000
-_CLOSED = {
-    "account_inactive",
-    "channel_not_found",
-    "is_archived",
-    "messages_tab_disabled",
-    "not_in_channel",
-    "token_revoked",
-    "user_disabled",
-}
-
-log = logging.getLogger("arta_slack")
+MAX_ACCOUNTS = 10_000  # Past that, a notice tries each workspace of the oldest one's enterprise.
+_AUTHORIZE_WITHIN = 5  # Seconds. For a request, it has less than 3.
+_IN_ANOTHER_WORKSPACE = {"channel_not_found", "team_access_not_granted", "user_not_found"}
 
 
 class Notices:
-    def __init__(self, bolt: Bolt) -> None:
-        self._bolt = bolt
-        self._workspaces: Recent[str] = Recent(MAX_CHATS)
+    def __init__(self, adapter: Adapter[Body], bolt: Bolt) -> None:
+        self.via: str | None = None
+        self._adapter, self._bolt = adapter, bolt
+        self._key = f"app {bolt.fingerprint}"
+        self._workspaces = Adapter.BoundedMap[str, str](MAX_ACCOUNTS)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._until_shutdown: AsyncGenerator[None] | None = None
+        self._last_cause: str | None = None
 
-    def note_installation(self, channel: str, context: Mapping[str, Any]) -> None:
+    # Starting and ending
+
+    def resume(self) -> None:
+        """Send what an earlier run has left, under the id that the store remembers for this app."""
+        bolt = self._bolt
+        # An AsyncApp's `authorize` and session belong to its loop, which may not be running yet.
+        needs_its_loop = bolt.is_async and (not bolt.has_one_token or bolt.app.client.session)
+        if self._watch_loop() or not needs_its_loop:
+            self._adapter.resume_notices(self._key)
+
+    def send_as(self, via: str | None) -> None:
+        """Take note of the app's id, which only a request or a token for Socket Mode tells."""
+        if via is not None and via != self.via:
+            self.via = via
+            self._adapter.remember(self._key, via)
+        if self.via is not None:
+            self._watch_loop()
+            self._adapter.send_notices(self.via)
+
+    def _watch_loop(self) -> bool:
+        """Have the running loop send what is due as it ends. Return False if there is none.
+
+        Bolt has no shutdown. But once `asyncio.run` or a server has ended all tasks, it closes the
+        loop's async generators.
+        """
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            return False
+        if loop is not self._loop:
+            self._loop, self._until_shutdown = loop, self._finish_at_shutdown(loop)
+            with suppress(StopIteration):
+                self._until_shutdown.asend(None).send(None)
+        return True
+
+    async def _finish_at_shutdown(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None]:
+        try:
+            yield
+        finally:
+            if self._adapter.attached and loop is self._loop:
+                await self._adapter.finish_notices()
+
+    # Installations
+
+    def note_installation(self, origin: Origin, context: Mapping[str, Any]) -> None:
         """In an enterprise a token may be one workspace's, which an origin does not name."""
-        if context.get("enterprise_id") and not context.get("is_enterprise_install"):
-            self._workspaces.put(channel, context.get("team_id") or "")
+        enterprise, workspace = context.get("enterprise_id"), context.get("team_id")
+        is_one_workspaces = enterprise and workspace and not context.get("is_enterprise_install")
+        if is_one_workspaces and origin.account and not self._bolt.has_one_token:
+            if self._workspaces.get(origin.account) != workspace:
+                self._adapter.remember(f"workspaces {self.via} {enterprise}", str(workspace))
+            self._workspaces.put(origin.account, str(workspace))
+
+    def forget(self, account: str) -> None:
+        self._workspaces.pop(account)
+
+    async def _workspaces_for(self, asker: Origin, account: str) -> list[str | None]:
+        """Return where the app may be installed for *account*. None is the whole enterprise."""
+        team = split(account)[0]
+        if self._bolt.has_one_token or not team.startswith("E"):
+            return [team]
+        if known := self._workspaces.get(account):
+            return [known, None]
+        try:
+            return [*await self._adapter.recall(f"workspaces {asker.via} {team}"), None]
+        except StoreUnavailable:
+            raise Undeliverable(retry_after=0) from None
+
+    async def _token(self, client: Any, account: str, workspace: str | None) -> str | None:
+        if self._bolt.has_one_token:
+            return str(client.token)
+        team, user = split(account)
+        try:
+            async with asyncio.timeout(_AUTHORIZE_WITHIN):
+                found = await self._bolt.call(
+                    self._bolt.authorize,
+                    client=client,
+                    enterprise_id=team if team.startswith("E") else None,
+                    team_id=workspace,
+                    user_id=user,
+                    is_enterprise_install=workspace is None,
+                )
+        except Exception as error:
+            self._warn(f"authorize raised {type(error).__name__}")
+            return None
+        if not (token := found and found.bot_token) and workspace is not None:
+            self._warn("its workspace has no installation")
+        return token or None
+
+    # Sending
 
     async def send(self, asker: Origin, text: str) -> None:
-        client = copy.copy(self._bolt.app.client)
-        client.retry_handlers = []  # A second try after a lost connection could arrive twice.
-        if not self._bolt.has_one_token:
-            client.token = await self._token_for(asker, client)
-        try:
-            await self._call(
-                client.chat_postMessage,
-                channel=split(asker.account or "")[1],
-                mrkdwn=False,
-                parse="none",
-                unfurl_links=False,
-                unfurl_media=False,
-                **message_of(text),
-            )
-        except SlackApiError as error:
-            raise _refusal(error.response) from None
-        except Exception as error:  # Each of the two clients has its own errors for the network.
-            log.warning("a notice may not have reached Slack (%s)", type(error).__name__)
-            raise Undeliverable from None
-
-    async def _token_for(self, asker: Origin, client: object) -> str:
-        team, user = split(asker.account or "")
-        in_enterprise = team.startswith("E")
-        workspace = self._workspaces.get(asker.channel) if in_enterprise else team
-        found = await self._call(
-            self._bolt.authorize,
-            client=client,
-            enterprise_id=team if in_enterprise else None,
-            team_id=workspace,
-            user_id=user,
-            is_enterprise_install=workspace is None,
-        )
-        if found is None or not found.bot_token:
-            log.warning("a notice was dropped, as its workspace has no installation")
+        account, refusals = asker.account or "", []
+        for workspace in await self._workspaces_for(asker, account):
+            client = copy.copy(self._bolt.app.client)
+            client.retry_handlers = []  # A second try after a lost connection could arrive twice.
+            if (token := await self._token(client, account, workspace)) is None:
+                # Bolt also finds none while its installation store is away.
+                refusals += [] if workspace is None else [Undeliverable(retry_after=0)]
+                continue
+            client.token = token
+            try:
+                post, user = client.chat_postMessage, split(account)[1]
+                await self._bolt.call(post, channel=user, **AS_IT_IS, **message_of(text))
+            except Exception as error:
+                self._warn(cause_of(error))
+                if cause_of(error) not in _IN_ANOTHER_WORKSPACE:
+                    raise undeliverable(error) from None
+                refusals.append(undeliverable(error))
+            else:
+                self._last_cause = None
+                return
+        if refusals and all(each.closed for each in refusals):
             raise Undeliverable(closed=True)
-        return str(found.bot_token)
+        raise Undeliverable(retry_after=0)
 
-    async def _call(self, function: Callable[..., Any], **arguments: object) -> Any:
-        if self._bolt.is_async:
-            return await function(**arguments)
-        return await asyncio.to_thread(function, **arguments)
-
-
-def _refusal(response: Any) -> Undeliverable:
-    if getattr(response, "status_code", None) == 429:
-        headers = {name.lower(): value for name, value in response.headers.items()}
-        return Undeliverable(retry_after=float(headers.get("retry-after", 1)))
-    data = getattr(response, "data", None)
-    code = data.get("error") if isinstance(data, dict) else None
-    log.warning("Slack refused a notice (%s)", code if str(code).isidentifier() else "no code")
-    return Undeliverable(closed=code in _CLOSED)
+    def _warn(self, cause: str) -> None:
+        if cause != self._last_cause:  # An outage meets every notice, and each many times.
+            self._last_cause = cause
+            self._adapter.log.warning("a notice has not reached Slack (%s)", cause)

@@ -3,27 +3,34 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from arta_core.adapter import Adapter
-from arta_slack._bodies import Body, split
+from arta_slack._bodies import Body, app_of, own_threads, split, title_of
 from arta_slack._internals import Request
+from arta_slack._messages import cause_of
+from arta_slack._platform import Slack
+from arta_slack._turns import Turns
 
-# Not those that set an assistant's status, which is Slack's "typing".
-_SENDING = {
-    "chat.appendStream",
-    "chat.meMessage",
-    "chat.postEphemeral",
-    "chat.postMessage",
-    "chat.startStream",
-    "chat.stopStream",
-    "chat.update",
-    "files.completeUploadExternal",
-    "files.upload",
-}
+MAX_THREADS = 10_000  # Past that, a reply in the oldest needs a mention again.
 
-Note = Callable[[Any, tuple[Any, ...], Mapping[str, Any]], None]  # A call's result and arguments.
+_POSTS = {"chat.meMessage", "chat.postMessage", "chat.startStream"}
+_UPLOADS = {"files.completeUploadExternal", "files.upload"}
+_EDITS = {"chat.appendStream", "chat.stopStream", "chat.update"}
+_SENDING = {*_POSTS, *_UPLOADS, *_EDITS, "chat.postEphemeral"}
+_TYPING = {"agents.sessions.setStatus", "assistant.threads.setStatus"}
+_STREAM_IS_OVER = {"message_not_in_streaming_state", "stopped_by_user"}
+_ANOTHER_CHAT = "slack:"
+
+
+class _Call(NamedTuple):
+    sender: Any
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+    result: Any = None
+    error: Exception | None = None
 
 
 class Sends:
@@ -33,10 +40,11 @@ class Sends:
     the copy would then send through the original, with its token.
     """
 
-    def __init__(self, adapter: Adapter[Body]) -> None:
-        self._adapter = adapter
+    def __init__(self, adapter: Adapter[Body], slack: Slack, turns: Turns) -> None:
+        self._adapter, self._slack, self._turns = adapter, slack, turns
         self._subclasses: dict[type, type] = {}
         self._clients: WeakValueDictionary[int, object] = WeakValueDictionary()
+        self._threads = Adapter.BoundedMap[tuple[str, str], None](MAX_THREADS)
 
     def watch_client(self, client: object) -> None:
         self._watch(client, "api_call", self._note_call)
@@ -44,39 +52,83 @@ class Sends:
         if type(client) in self._subclasses.values():
             self._clients[id(client)] = client
 
-    def undo(self) -> None:
-        """Give each client that is still in use its own class back."""
-        own_classes = {watched: base for base, watched in list(self._subclasses.items())}
-        for reference in self._clients.valuerefs():
-            if (client := reference()) is not None and type(client) in own_classes:
-                client.__class__ = own_classes[type(client)]
-
     def watch_request(self, request: Request) -> None:
         context = request.context
         self.watch_client(context.client)
         self._watch(context.respond, "__call__", self._note_response)
         self._watch(context.ack, "__call__", self._note_ack)
 
-    def _note_call(self, _: object, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
-        if (args[0] if args else kwargs.get("api_method")) not in _SENDING:
-            return
+    def undo(self) -> None:
+        """Give each client that is still in use its own class back."""
+        own_classes = {watched: base for base, watched in list(self._subclasses.items())}
+        for reference in self._clients.valuerefs():
+            if (client := reference()) is not None and type(client) in own_classes:
+                client.__class__ = own_classes[type(client)]
+        self._threads.discard_where(lambda *_: True)
+
+    # What a call means
+
+    def _note_call(self, call: _Call) -> None:
+        kwargs = call.kwargs
+        method = call.args[0] if call.args else kwargs.get("api_method")
         fields = kwargs.get("json") or kwargs.get("params") or kwargs.get("data") or {}
-        chat = fields.get("channel") or fields.get("channel_id") or fields.get("channels")
+        if call.error is not None:
+            if method in _SENDING and cause_of(call.error) not in _STREAM_IS_OVER:
+                self._adapter.refused(call.error)
+        elif method in _SENDING:
+            self._note_message(method, fields, call.result)
+        elif method in _TYPING and (thread := fields.get("thread_ts")):
+            place = self._turns.place.get()
+            self._turns.enter_thread(fields["channel_id"], thread, place and place.account)
+        elif method == "conversations.info":
+            self._note_name(call.result["channel"])
+        elif method == "apps.connections.open" and (app := app_of(fields.get("token") or "")):
+            self._slack.notices.send_as(f"slack:{app}")
+
+    def _note_message(self, method: str, fields: Mapping[str, Any], result: Any) -> None:
+        asked = fields.get("channel") or fields.get("channel_id") or fields.get("channels")
+        # The answer has the chat's id, where the call had its name or a person's id.
+        chat, thread = str(result.get("channel") or asked), fields.get("thread_ts")
+        place, origin = self._turns.place.get(), self._adapter.current_turn().origin
+        own = origin.channel if origin else place.channel if place else _ANOTHER_CHAT
+        team, own_chat = split(own)
+        is_own = own_chat in (chat, asked)
+        user = fields.get("user") or fields.get("recipient_user_id")
+        reply_to = user and f"slack:{team}/{user}"
+        if thread is not None:
+            self._turns.enter_thread(chat, thread, place and place.account)
+            if place is not None and thread not in (place.thread, place.message):
+                reply_to = reply_to or self._turns.began_by(chat, thread)
+            if method != "chat.postEphemeral":
+                self._threads.put((chat, thread), None)
+                own_threads[self._slack.notices.via] = self._threads
+        elif is_own and method in _POSTS:
+            self._turns.stay_in_chat(chat, result.get("ts"))
+        self._adapter.wrote(own if is_own else f"slack:{team}/{chat}", reply_to=reply_to)
+
+    def _note_name(self, chat: Mapping[str, Any]) -> None:
+        """A message does not name its channel, but the host may look it up."""
         origin = self._adapter.current_turn().origin
-        own = [] if origin is None else [split(origin.channel)[1]]
-        if origin is not None and origin.private:  # A user's id stands for their direct chat.
-            own.append(split(origin.account or "")[1])
-        self._adapter.sent(answers=chat in own)
+        if origin and origin.title is None and split(origin.channel)[1] == chat.get("id"):
+            titled = replace(origin, title=title_of(chat.get("name")))
+            self._slack.note_title(titled)
+            self._adapter.retitle(titled)
 
-    def _note_response(self, response: Any, *_: object) -> None:
-        if response.status_code == 200:
+    def _note_response(self, call: _Call) -> None:
+        if call.error is not None or call.result.status_code != 200:
+            self._adapter.refused(call.error)
+        elif (place := self._turns.place.get()) and place.response_url == call.sender.response_url:
+            self._adapter.wrote(place.channel)
+        else:  # A worker has been handed another request's `respond`.
+            self._adapter.wrote(_ANOTHER_CHAT)
+
+    def _note_ack(self, call: _Call) -> None:
+        if call.error is None and call.result.body:  # An empty one only defers.
             self._adapter.sent(answers=True)
 
-    def _note_ack(self, response: Any, *_: object) -> None:
-        if response.body:  # An empty one only defers.
-            self._adapter.sent(answers=True)
+    # The hook
 
-    def _watch(self, target: object, method: str, note: Note) -> None:
+    def _watch(self, target: object, method: str, note: Callable[[_Call], None]) -> None:
         base = type(target)
         is_the_librarys = any(each.__module__.startswith("slack_") for each in base.__mro__)
         if is_the_librarys and base not in self._subclasses.values():
@@ -84,24 +136,37 @@ class Sends:
                 self._subclasses[base] = _subclass(base, method, self._noting(base, method, note))
             target.__class__ = self._subclasses[base]
 
-    def _noting(self, base: type, method: str, note: Note) -> Callable[..., Any]:
+    def _noting(self, base: type, method: str, note: Callable[[_Call], None]) -> Callable[..., Any]:
+        """The call itself is nobody's: a client logs a try that it repeats, to any logger."""
         adapter = self._adapter
 
-        def noted(result: object, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> object:
+        def noted(call: _Call) -> object:
             if adapter.attached:
                 with adapter.contained("note a message"):
-                    note(result, args, kwargs)
-            return result
+                    note(call)
+            return call.result
 
-        def call(self: object, /, *args: object, **kwargs: object) -> object:
-            return noted(getattr(base, method)(self, *args, **kwargs), args, kwargs)
+        def plain(self: object, /, *args: object, **kwargs: object) -> object:
+            try:
+                with adapter.outside_turns():
+                    result = getattr(base, method)(self, *args, **kwargs)
+            except Exception as error:
+                noted(_Call(self, args, kwargs, error=error))
+                raise
+            return noted(_Call(self, args, kwargs, result))
 
-        async def async_call(self: object, /, *args: object, **kwargs: object) -> object:
-            return noted(await getattr(base, method)(self, *args, **kwargs), args, kwargs)
+        async def awaited(self: object, /, *args: object, **kwargs: object) -> object:
+            try:
+                with adapter.outside_turns():
+                    result = await getattr(base, method)(self, *args, **kwargs)
+            except Exception as error:
+                noted(_Call(self, args, kwargs, error=error))
+                raise
+            return noted(_Call(self, args, kwargs, result))
 
         # Not by the kind of app: a host's middleware may put any client in the context.
         is_async = any(inspect.iscoroutinefunction(vars(each).get(method)) for each in base.__mro__)
-        return async_call if is_async else call
+        return awaited if is_async else plain
 
 
 def _subclass(base: type, method: str, replacement: Callable[..., Any]) -> type:

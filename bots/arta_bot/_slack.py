@@ -19,10 +19,11 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 import arta_slack
+from arta_bot._environment import proxy_for
 from arta_bot._errors import BadSetting, Failure, Outage, Unreachable
 from arta_bot._outages import Backoff, Health, retrying
 from arta_bot._replies import Replies, split
-from arta_bot._settings import Settings, proxy_for, revealed
+from arta_bot._settings import Settings, revealed
 from arta_core import Arta
 from arta_core._operator import one_line
 from arta_core.adapter import Adapter
@@ -34,11 +35,11 @@ NAME = "Slack"
 SCOPES = {
     "app_mentions:read": "hear mentions",
     "channels:history": "hear replies in its threads in public channels",
-    "channels:read": "see people leave public channels",
+    "channels:read": "name public channels, or see people leave them",
     "chat:write": "send anything",
     "commands": "offer /elsewhere",
     "groups:history": "hear replies in its threads in private channels",
-    "groups:read": "see people leave private channels",
+    "groups:read": "name private channels, or see people leave them",
     "im:history": "hear direct messages",
     "mpim:history": "hear group chats",
     "users:read": "answer people who post through an app",
@@ -69,7 +70,7 @@ _STEADY_CONNECTION = 60.0  # The end of one that lasted so long is routine.
 _LONGEST_PAUSE = 30.0
 
 _MESSAGE_LIMIT = 3000
-_REMEMBERED = 10_000  # Messages, so that one which arrives again is not answered again.
+_REMEMBERED = 10_000  # Messages that have been answered, and channels that have been looked up.
 _MARKUP = re.compile(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>")
 
 log = logging.getLogger("arta_bot")
@@ -111,7 +112,7 @@ class SlackBot:
     async def serve(self, arta: Arta, replies: Replies, health: Health) -> None:
         settings, api = self._settings, Api(self._settings)
         socket_mode = SocketMode(api, health)
-        answered: Any = Adapter.BoundedMap(_REMEMBERED)
+        answered = Adapter.BoundedMap[tuple[str, str], bool](_REMEMBERED)
 
         async def on_message(body: Body, event: Body) -> None:
             text = text_of(event.get("text") or "", api.bot_user)
@@ -120,6 +121,8 @@ class SlackBot:
             # A mention arrives as two events, and Slack repeats one whose acknowledgement is lost.
             if (message := (event["channel"], event["ts"])) not in answered:
                 answered.put(message, True)
+                if event.get("channel_type") != "im":
+                    await api.look_up(event["channel"])
                 if "bot_id" not in event or await api.is_person(event["user"]):
                     await replies.respond(text, SlackChat(api, event, socket_mode.sign_in_again))
 
@@ -180,6 +183,7 @@ class Api:
         self.client.proxy = proxy_for(self.client.base_url)
         self.bot_user: str | None = None
         self.was_connected = False
+        self._looked_up = Adapter.BoundedMap[str, bool](_REMEMBERED)
         self._authorized = AuthorizeResult(enterprise_id=None, team_id=None)
 
         async def authorize(context: AsyncBoltContext) -> AuthorizeResult:
@@ -221,6 +225,13 @@ class Api:
         found = await self._with_token(_BOT_TOKEN, partial(self.client.bots_info, bot=bot))
         if app_of(self.app_token) not in (None, found["bot"]["app_id"]):
             raise BadSetting(f"Slack: {_BOT_TOKEN} and {_APP_TOKEN} are those of two apps")
+
+    async def look_up(self, channel: str) -> None:
+        """A message does not name its channel. The adapter takes the name from this call."""
+        if channel not in self._looked_up:
+            self._looked_up.put(channel, True)
+            with suppress(Exception):  # The answer does not depend on it.
+                await asyncio.wait_for(self.client.conversations_info(channel=channel), 2)
 
     async def is_person(self, user: str) -> bool:
         """A bot's message can look just like one that a person posts through an app.

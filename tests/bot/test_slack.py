@@ -22,11 +22,9 @@ ANA, BO = SlackStandIn.user("UANA", "ana"), SlackStandIn.user("UBO", "bo")
 POST = "chat.postMessage"
 
 
-@pytest.fixture
-async def slack(monkeypatch):
+@pytest.fixture(autouse=True)
+def _only_loopback(monkeypatch):
     keep_to_loopback(monkeypatch)
-    async with SlackStandIn() as server:
-        yield server
 
 
 def settings_for(slack, **changes):

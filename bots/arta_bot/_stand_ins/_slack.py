@@ -134,6 +134,11 @@ class SlackStandIn(StandIn):
                 raise Refusal(200, "missing_scope")
             case "users.info":
                 return {"user": {"id": params["user"], "is_bot": params["user"] in self.bots}}
+            case "conversations.info" if params["channel"] in self.channel_names:
+                chat = params["channel"]
+                return {"channel": {"id": chat, "name": self.channel_names[chat]}}
+            case "conversations.replies":  # Bolt's `say` asks in a direct chat's thread.
+                return {"messages": []}
             case "bots.info":
                 return {"bot": {"id": payloads.BOT, "app_id": payloads.APP}}
             case _ if method in _POSTS + _EDITS:

@@ -2,6 +2,8 @@ import pytest
 
 pytest.importorskip("slack_bolt")
 
+from arta_core import Arta
+from arta_sqlite import SqliteStore
 from tests.adapters.slack.host import SlackHost
 from tests.adapters.slack.server import SlackServer, keep_to_loopback
 
@@ -33,3 +35,14 @@ async def new_host(slack, kind, stack):
 async def host(new_host):
     """An app that is not attached yet."""
     return new_host()
+
+
+@pytest.fixture
+async def process(tmp_path, clock, stack):
+    """Return the Arta of one more process. All of them share a store."""
+
+    async def start(**options):
+        store = SqliteStore(tmp_path / "arta.db")
+        return await stack.enter_async_context(Arta("agent", clock=clock, store=store, **options))
+
+    return start

@@ -51,7 +51,8 @@ async def done(result):
 
 class SlackHost:
     def __init__(self, server, is_async, threads=5, token=TOKEN, **options):
-        self.server, self.is_async, self._gates = server, is_async, []
+        self.server, self.is_async = server, is_async
+        self._gates, self._attachments = [], []
         options.setdefault("signing_secret", SECRET)
         if is_async:
             self.app = AsyncApp(client=server.client(AsyncWebClient, token), **options)
@@ -61,7 +62,8 @@ class SlackHost:
         self._tasks_before = asyncio.all_tasks()
 
     def attach(self, arta, **options):
-        return arta_slack.attach(self.app, arta, **options)
+        self._attachments.append(arta_slack.attach(self.app, arta, **options))
+        return self._attachments[-1]
 
     def gate(self):
         self._gates.append(gate := Gate())
@@ -85,7 +87,10 @@ class SlackHost:
         if "event" in body:
             raw, kind = json.dumps(body), "application/json"
         else:
-            body = {"response_url": self.server.response_url(bodies.GENERAL), **body}
+            body = {
+                "response_url": f"{self.server.response_url('C')}{body.get('trigger_id')}",
+                **body,
+            }
             raw = urlencode(body if "command" in body else {"payload": json.dumps(body)})
             kind = "application/x-www-form-urlencoded"
         now = str(int(time.time()))
@@ -125,15 +130,18 @@ class SlackHost:
         return [task for task in tasks if "slack_bolt" in task.get_coro().cr_code.co_filename]
 
     async def ask(self, line="/elsewhere", *args, **fields):
+        before = len(self.server.called("respond"))
         response = await self.send(bodies.command(line, *args, **fields))
         assert response.status == 200
-        return Shown.of(json.loads(response.body))
+        if response.body:
+            return Shown.of(json.loads(response.body))
+        return Shown.of(*await eventually(lambda: self.server.called("respond")[before:]))
 
     async def press(self, button, *args):
         """Press a button of ARTA's, and return the reply."""
         before = len(self.server.called("respond"))
         response = await self.send(bodies.press(button, *args))
-        (reply,) = self.server.called("respond")[before:]
+        (reply,) = await eventually(lambda: self.server.called("respond")[before:])
         assert (response.status, response.body) == (200, "")
         return Shown.of(reply)
 
@@ -141,5 +149,7 @@ class SlackHost:
         for gate in self._gates:
             gate.open()
         await self.drain()
+        for attachment in self._attachments:
+            attachment.detach()
         if not self.is_async:
             self._threads.shutdown()

@@ -11,6 +11,24 @@ from slack_sdk.web.async_client import AsyncWebClient
 from arta_bot._stand_ins import Refusal, SlackStandIn
 from tests.adapters.slack.bodies import OPS
 
+# What a child process runs first, to the same end as `keep_to_loopback`.
+ONLY_LOOPBACK = """
+import os
+from slack_sdk import WebClient
+from slack_sdk.web.async_client import AsyncWebClient
+
+def guarded(api_call):
+    def call(client, *args, **options):
+        assert client.base_url.startswith("http://127.0.0.1:")
+        return api_call(client, *args, **options)
+    call.__wrapped__ = api_call
+    return call
+
+for kind in (WebClient, AsyncWebClient):
+    kind.api_call = guarded(kind.api_call)
+assert not any(name.lower() in ("http_proxy", "https_proxy") for name in os.environ)
+"""
+
 
 def keep_to_loopback(monkeypatch):
     """Fail any call of the library's to another address, before it is sent."""

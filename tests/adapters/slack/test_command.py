@@ -3,18 +3,20 @@
 import asyncio
 import json
 import re
-import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 
 import pytest
 from slack_bolt import BoltResponse
-from slack_bolt.authorization import AuthorizeResult
 
-from arta_bot._stand_ins import HANG_UP, Refusal
-from arta_core import Origin
+from arta_bot._stand_ins import SILENCE
+from arta_core import Arta, Origin
 from tests.adapters.slack import bodies
 from tests.adapters.slack.bodies import ANA, BO, GENERAL, OPS, command
 from tests.adapters.slack.host import Shown, done
 from tests.docs.blocks import run
+from tests.relay import Relay
 from tests.support import ANA as ANA_ON_TELEGRAM
 from tests.support import HOSTILE, code_in, eventually, speak
 
@@ -119,9 +121,9 @@ async def test_allow_may_be_async_and_a_refusal_says_so(host, arta):
 
 
 @pytest.mark.parametrize("kind", ["App"])
-async def test_an_app_answers_on_a_running_loop_and_asks_allow_in_that_thread(host, arta):
-    here = threading.current_thread()
-    host.attach(arta, allow=lambda body: threading.current_thread() is here)
+async def test_an_app_answers_on_a_running_loop_and_asks_allow_in_that_context(host, arta):
+    (web_request := ContextVar("web_request")).set(True)
+    host.attach(arta, allow=lambda body: web_request.get())
     assert "no work" in json.loads(host.app.dispatch(host.request(command())).body)["text"]
 
 
@@ -164,73 +166,79 @@ async def test_a_reply_that_slack_refuses_is_logged(host, arta, slack, caplog):
     host.attach(arta)
     slack.refuse("respond", "expired_url")
     await host.press(NOTIFY)
-    assert "Slack refused a reply (HTTP 400)" in caplog.text
+    await eventually(lambda: "Slack refused a reply (HTTP 400)" in caplog.text)
 
 
-async def test_a_notice_goes_to_the_askers_id(host, arta, slack):
-    host.attach(arta)
-    with arta.job("Export", origin=IN_OPS):
-        reply = await host.press((await host.ask()).buttons["Tell me when done"])
-        assert "in a direct message" in reply.text
-    (notice,) = await notices(slack)
-    assert (notice["channel"], Shown.of(notice).text) == (ANA, "Done: Export (#ops)")
+@pytest.fixture
+def short_deadline(mocker):
+    mocker.patch("arta_slack._command.ACKNOWLEDGE_WITHIN", 0.05)
 
 
-async def test_a_notice_waits_out_a_429(host, arta, slack, clock):
-    host.attach(arta)
-    slack.fail("chat.postMessage", Refusal(429, "ratelimited", retry_after=30))
-    with arta.job("Export", origin=IN_OPS):
-        await host.ask("/elsewhere notify")
-    await notices(slack)
-    began = clock.now
+async def test_a_slow_reply_follows_the_acknowledgement(host, arta, slack, short_deadline):
+    gate = host.gate()
 
-    def tried_again():
-        clock.now += 1
-        return len(slack.sent) == 2
+    async def allow(body):
+        await gate()
+        return True
 
-    await eventually(tried_again)
-    assert clock.now - began >= 30
+    host.attach(arta, allow=host.fit(allow))
+    response = await host.send(command())
+    assert (response.status, response.body, slack.sent) == (200, "", [])
+    gate.open()
+    (reply,) = await eventually(lambda: list(slack.replies))
+    assert (reply.ephemeral, "no work" in reply.text) == (True, True)
 
 
-@pytest.mark.parametrize(
-    ("error", "logged"),
-    [
-        (Refusal(200, "messages_tab_disabled"), "(messages_tab_disabled)"),
-        (HANG_UP, "may not have reached"),
-    ],
-)
-async def test_a_notice_that_fails_is_logged_and_not_sent_again(
-    host, arta, slack, caplog, error, logged
+async def test_a_stop_is_acknowledged_before_a_distant_store_has_answered(
+    host, slack, shared_redis, stack, short_deadline
+):
+    from arta_redis import RedisStore
+
+    relay = await asyncio.to_thread(stack.enter_context, Relay(shared_redis.port, round_trip=0.1))
+    arta = Arta(store=RedisStore(f"redis://127.0.0.1:{relay.port}", namespace=uuid.uuid4().hex))
+    host.attach(await stack.enter_async_context(arta))
+    assert (await host.send(command("/elsewhere stop"))).body == ""
+    await eventually(lambda: slack.replies)
+
+
+async def test_a_press_is_acknowledged_while_the_response_url_hangs(
+    host, arta, slack, short_deadline
 ):
     host.attach(arta)
-    slack.fail("chat.postMessage", error)
-    with arta.job("Export", origin=IN_OPS):
-        await host.ask("/elsewhere notify")
-    await eventually(lambda: logged in caplog.text)
-    assert len(slack.sent) == 1
+    slack.fail("respond", SILENCE)
+    assert (await asyncio.wait_for(host.send(bodies.press(NOTIFY)), 10)).status == 200
+    await eventually(lambda: slack.called("respond"))
 
 
-@pytest.mark.parametrize(
-    ("fields", "team", "token"),
-    [
-        ({"team_id": "T2"}, "T2", "None-T2"),
-        ({"team_id": "T2", "enterprise_id": "E1"}, "E1", "E1-T2"),
-        ({"enterprise_id": "E1", "is_enterprise_install": "true"}, "E1", "E1-None"),
-    ],
-)
-async def test_a_notice_is_sent_with_the_token_of_its_installation(
-    new_host, host, arta, slack, fields, team, token
-):
-    async def authorize(enterprise_id, team_id):
-        token = f"{enterprise_id}-{team_id}"
-        slack.tokens.add(token)
-        return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=token)
+@pytest.mark.parametrize("kind", ["App"])
+async def test_slow_commands_leave_threads_free_for_other_requests(host, arta, slack, mocker):
+    mocker.patch("arta_slack._command.ACKNOWLEDGE_WITHIN", 100)
+    gate = host.gate()
+    host.attach(arta, allow=lambda body: asyncio.run(gate()))
+    with ThreadPoolExecutor(10) as socket_mode:
+        sent = [socket_mode.submit(host.app.dispatch, host.request(command())) for _ in range(15)]
+        await eventually(lambda: sum(each.done() for each in sent) == 11)
+        gate.open()
+    await eventually(lambda: len(slack.replies) == 11)
+    assert sum(bool(each.result().body) for each in sent) == 4
 
-    host = new_host(token=None, authorize=host.fit(authorize))
-    host.attach(arta)
-    with arta.job("Export", origin=Origin(f"slack:{team}/COPS", f"slack:{team}/UANA")):
-        await host.ask("/elsewhere notify", **fields)
-    assert [notice["token"] for notice in await notices(slack)] == [token]
+
+async def test_one_accounts_flood_of_commands_is_cut_off_alone(host, arta, slack, mocker):
+    mocker.patch("arta_slack._command.MAX_UNANSWERED_PER_ACCOUNT", 2)
+    gate = host.gate()
+
+    async def allow(body):
+        if body["user_id"] == ANA:
+            await gate()
+        return True
+
+    host.attach(arta, allow=host.fit(allow))
+    waiting = asyncio.gather(host.send(command()), host.send(command()))
+    await gate.reached(2)
+    assert "try again" in (await host.ask()).text
+    assert "no work" in (await host.ask("/elsewhere", BO)).text
+    gate.open()
+    await waiting
 
 
 async def test_a_channel_of_another_workspace_is_not_a_link(host, arta):

@@ -74,10 +74,14 @@ def give_listeners(host, client):
     host.app.use(host.fit(own_client))
 
 
-async def test_a_host_does_the_same_with_arta(new_host, arta):
+async def test_a_host_does_and_logs_the_same_with_arta(new_host, arta, caplog):
+    async def logged_story(host):
+        caplog.clear()
+        return await story(host), [(each.name, each.levelno) for each in caplog.records]
+
     host = new_host()
     host.attach(arta, stoppable=host.is_async)
-    assert await story(host) == await story(new_host())
+    assert await logged_story(host) == await logged_story(new_host())
     assert statuses(arta) == ["idle", "failed", "idle"]
 
 
@@ -198,11 +202,10 @@ async def test_a_client_of_the_hosts_is_copied_its_own_way(host, arta, slack, cl
     assert ((await host.handle(command("/export"))).status, len(slack.sent)) == (200, 1)
 
 
-@pytest.mark.parametrize("part", ["_init_context", "listener_runner"])
-async def test_a_missing_private_part_is_named_and_changes_nothing(host, arta, monkeypatch, part):
+async def test_a_missing_private_part_is_named_and_changes_nothing(host, arta, monkeypatch):
     before = dict(vars(host.app)), type(host.app.client)
-    monkeypatch.delattr(type(host.app), part)
-    with pytest.raises(RuntimeError, match=f"slack-bolt .* lacks {part}"):
+    monkeypatch.delattr(type(host.app), "listener_runner")
+    with pytest.raises(RuntimeError, match=r"slack-bolt .* has no listener_runner"):
         host.attach(arta)
     assert (dict(vars(host.app)), type(host.app.client)) == before
 

@@ -3,7 +3,7 @@
 import json
 
 from arta_bot._stand_ins import SlackStandIn
-from arta_slack._departures import _FOR_EVERYONE
+from arta_slack._platform import GONE_FOR_EVERYONE
 from tests.support import ROOT
 
 # The example as it is, with the loopback server as every client's address, whatever it is given.
@@ -39,7 +39,7 @@ def test_the_manifest_asks_for_all_that_arta_uses():
     features, settings = manifest["features"], manifest["settings"]
     assert {each["command"] for each in features["slash_commands"]} == {"/slow", "/elsewhere"}
     assert set(settings["event_subscriptions"]["bot_events"]) == {
-        *_FOR_EVERYONE,
+        *GONE_FOR_EVERYONE,
         "member_left_channel",
     }
     assert {"commands", "chat:write"} <= set(manifest["oauth_config"]["scopes"]["bot"])

@@ -2,16 +2,24 @@
 
 import asyncio
 import functools
+import logging
+from contextlib import suppress
 
 import pytest
+from slack_sdk.errors import SlackApiError
+from slack_sdk.http_retry import ConnectionErrorRetryHandler
+from slack_sdk.http_retry.builtin_interval_calculators import FixedValueRetryIntervalCalculator
 
+from arta_bot._stand_ins import DROP
+from arta_core import Origin
 from tests.adapters.slack import bodies
 from tests.adapters.slack.bodies import ANA, ANAS_DM, BO, OPS, command, mention, message
 from tests.adapters.slack.host import done
-from tests.support import eventually, statuses, tasks
+from tests.support import MARKER, eventually, statuses, tasks
 
 only_async = pytest.mark.parametrize("kind", ["AsyncApp"])
 only_plain = pytest.mark.parametrize("kind", ["App"])
+AT_ONCE = FixedValueRetryIntervalCalculator(0)
 RETRY = {"x-slack-retry-num": "1"}
 
 
@@ -169,6 +177,119 @@ async def test_a_message_that_slack_refuses_is_no_answer(host, arta, slack):
     assert "failed (SlackApiError)" in (await host.ask()).text
 
 
+@pytest.mark.parametrize("way", ["say", "respond"])
+@pytest.mark.parametrize("tries_again", [False, True])
+async def test_a_refusal_that_the_host_passes_over_shows_until_a_message_arrives(
+    host, arta, slack, way, tries_again
+):
+    @host.on("command", "/go")
+    async def reply(ack, say, respond):
+        await done(ack())
+        for _ in range(1 + tries_again):
+            with suppress(SlackApiError):
+                await done({"say": say, "respond": respond}[way]("Yes."))
+
+    slack.refuse("chat.postMessage" if way == "say" else "respond", "msg_blocks_too_long")
+    host.attach(arta)
+    await host.handle(command("/go", channel=OPS))
+    assert ("answered" if tries_again else "ended after an error") in (await host.ask()).text
+
+
+async def test_an_error_that_the_host_logs_shows_by_its_class(host, arta):
+    @host.on("event", "message")
+    async def reply(say, logger):
+        try:
+            raise KeyError(MARKER)
+        except KeyError:
+            logger.exception(MARKER)
+        await done(say("That failed."))
+
+    host.attach(arta)
+    await host.handle(message())
+    text = (await host.ask()).text
+    assert ("ended after an error (KeyError)" in text, MARKER in text) == (True, False)
+
+
+@only_plain
+async def test_a_try_that_the_client_logs_and_repeats_is_no_error(host, arta, slack, caplog):
+    @host.on("event", "message")
+    async def reply(client):
+        client._logger = logging.getLogger("the_hosts_own")
+        client.retry_handlers = [ConnectionErrorRetryHandler(interval_calculator=AT_ONCE)]
+        client.chat_postMessage(channel=ANAS_DM, text="Yes.")
+
+    slack.fail("chat.postMessage", DROP)
+    host.attach(arta)
+    await host.handle(message())
+    assert "the_hosts_own" in [each.name for each in caplog.records if each.levelname == "ERROR"]
+    assert "answered" in (await host.ask()).text
+
+
+@only_async
+@pytest.mark.parametrize("way", ["say", "respond", "edit", "app's client"])
+async def test_a_task_that_goes_on_writing_to_its_chat_is_the_turns_work(host, arta, way):
+    begun, written, origins = host.gate(), host.gate(), []
+
+    @host.on("command", "/go")
+    async def start(ack, say, respond, client):
+        async def download():
+            await begun()
+            await SENDS[way][0](say=say, respond=respond, client=client, app=host.app)
+            origins.append(arta.origin())
+            await written()
+            raise TimeoutError
+
+        await ack()
+        origins.append(asyncio.create_task(download()))
+
+    host.attach(arta)
+    await host.handle(command("/go", channel=OPS))
+    begun.open()
+    await written.reached()
+    assert (statuses(arta), origins[1]) == (["active"], None)
+    written.open()
+    await asyncio.gather(origins[0], return_exceptions=True)
+    await eventually(lambda: statuses(arta) == ["failed"])
+
+
+@only_async
+@pytest.mark.parametrize("way", ["thread", "ephemeral", "respond", "another chat"])
+async def test_a_worker_is_let_go_once_it_answers_someone_else(host, arta, way):
+    first, second, workers, bos = host.gate(), host.gate(), [], {}
+
+    async def work(say):
+        await say("For Ana.")
+        await first()
+        await {
+            "thread": lambda: say("For Bo.", thread_ts=bos["ts"]),
+            "ephemeral": lambda: host.app.client.chat_postEphemeral(channel=OPS, user=BO, text="."),
+            "respond": lambda: bos["respond"]("For Bo."),
+            "another chat": lambda: say("For Bo.", channel=BO),
+        }[way]()
+        await second()
+
+    async def listen(ack, say, respond, body):
+        await ack()
+        bos.update({"respond": respond} if "command" in body else body["event"])
+        if not workers:
+            workers.append(asyncio.create_task(work(say)))
+
+    def anas():
+        return [each.status for each in arta.query() if each.account == "slack:T1/UANA"]
+
+    host.on("event", "app_mention")(listen)
+    host.on("command", "/go")(listen)
+    host.attach(arta)
+    await host.handle(mention()[1], mention(user=BO)[1], command("/go", BO, OPS))
+    await first.reached()
+    assert anas() == ["active"]
+    first.open()
+    await second.reached()
+    assert anas() == ["idle"]
+    second.open()
+    await workers[0]
+
+
 async def test_a_message_that_is_only_overheard_leaves_a_failure_in_place(host, arta):
     host.on("event", "app_mention")(failing)
     host.on("event", "message")(nothing)
@@ -233,6 +354,80 @@ async def test_a_retry_ends_a_failure_only_if_the_host_acts_on_it(host, arta, ac
     await host.handle(body := message())
     await host.handle(body, **RETRY)
     assert statuses(arta) == [status]
+
+
+@pytest.mark.parametrize("was_there_before", [False, True])
+@pytest.mark.parametrize(("acts", "status"), [(False, "failed"), (True, "idle")])
+async def test_a_retry_in_another_process_ends_a_failure_only_if_the_host_acts_on_it(
+    new_host, process, clock, acts, status, was_there_before
+):
+    async def reply(say):
+        if acts:
+            await done(say("Yes."))
+
+    hosts, artas = (new_host(), new_host()), (await process(), await process())
+    for host, arta, listener in zip(hosts, artas, (failing, reply), strict=True):
+        host.on("event", "message")(listener)
+        host.attach(arta)
+    body = message()
+    for host, request, headers in [
+        *[(hosts[1], message(), {})] * was_there_before,
+        (hosts[0], body, {"x-slack-retry-num": "0"}),
+        (hosts[1], body, RETRY),
+    ]:
+        clock.now += 1
+        await host.handle(request, **headers)
+    for arta in artas:
+        assert await asyncio.to_thread(arta.flush, 10)
+    for arta in artas:
+        view = await arta.elsewhere(Origin("slack:T1/DX", "slack:T1/UANA", private=True))
+        assert [session.status for session in view.sessions] == [status]
+
+
+async def test_the_other_event_of_a_mention_erases_no_failure_from_another_process(
+    new_host, process, clock
+):
+    artas = await process(), await process()
+    for arta, body in zip(artas, mention()[::-1], strict=True):
+        host = new_host()
+        host.on("event", "app_mention")(failing)
+        host.on("event", "message")(nothing)
+        host.attach(arta)
+        clock.now += 1
+        await host.handle(body)
+        assert await asyncio.to_thread(arta.flush, 10)
+    assert "failed (TimeoutError)" in (await host.ask()).text
+
+
+@only_async
+async def test_a_retry_whose_first_try_was_lost_is_work_like_any_other(host, arta):
+    gate = host.gate()
+    host.on("event", "message")(gate.__call__)
+    host.attach(arta, stoppable=True)
+    await host.send(message(), **RETRY)
+    await gate.reached()
+    reply = await host.ask()
+    assert reply.text == "Running\n• Slack direct chat: text message, 0 s"
+    assert "Stop text message" in reply.buttons
+
+
+@only_async
+async def test_a_stop_spares_a_message_that_arrives_after_it(host, arta):
+    gate, allowed = host.gate(), host.gate()
+
+    async def allow(body):
+        await allowed()
+        return True
+
+    host.on("event", "message")(gate.__call__)
+    host.attach(arta, allow=allow, stoppable=True)
+    stop = asyncio.create_task(host.ask("/elsewhere stop", ANA, ANAS_DM))
+    await allowed.reached()
+    await host.send(message())
+    await gate.reached()
+    allowed.open()
+    await stop
+    assert statuses(arta) == ["active"]
 
 
 @only_async
