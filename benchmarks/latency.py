@@ -16,7 +16,7 @@ from tests.redis_server import RedisServer
 
 ROUND_TRIP = 0.020
 PEOPLE, CHATS_EACH = 500, 5
-RATE, STEADY_FOR = 500, 4  # Questions a second, and seconds.
+RATE, STEADY_FOR = 1000, 4  # Questions a second, and seconds.
 IDLE_FOR = 21  # Seconds.
 
 
@@ -34,8 +34,8 @@ async def figures() -> AsyncIterator[Figure]:
 
             served, slow = await _steadily(arta)
             asked = RATE * STEADY_FOR
-            yield Figure(f"{RATE} a second, complete", served / asked * 100, "%", at_least=100)
-            yield Figure(f"{RATE} a second, each after a turn, p99", slow, "ms", at_most=300)
+            yield Figure(f"{RATE:,} a second, complete", served / asked * 100, "%", at_least=100)
+            yield Figure(f"{RATE:,} a second, each after a turn, p99", slow, "ms", at_most=300)
 
             began = time.perf_counter()
             ran = sum(await asyncio.gather(*(_keyed_job(arta, number) for number in range(200))))

@@ -250,7 +250,7 @@ def _try_swap(call: Swap, kept: dict[str, _Kept], sizes: Counter[str | None]) ->
 def _sizes_of(tx: Transaction, groups: set[str | None]) -> Counter[str | None]:
     by_key = {0 if group is None else to_bytes(group): group for group in groups}
     found = tx.select(
-        "iif(group_name = 0, NULL, hex(group_name)), size",
+        "CASE WHEN group_name != 0 THEN hex(group_name) END, size",
         "SELECT * FROM group_sizes WHERE namespace = ? AND group_name IN ({})",
         tx.namespace,
         records=zip(by_key),

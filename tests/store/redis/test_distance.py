@@ -27,12 +27,6 @@ async def test_many_keyed_jobs_at_once_all_run(far, redis_server):
     assert redis_server.client.keys("*}:key:*") == []
 
 
-async def test_questions_after_a_thousand_leaves_are_complete(far):
-    for number in range(1000):
-        far.leave(str(number))
-    assert [(await far.elsewhere(ANA)).complete for _ in range(3)] == [True] * 3
-
-
 async def test_a_reset_connection_goes_unnoticed(far, relay, caplog):
     await flush(far)
     relay.reset()

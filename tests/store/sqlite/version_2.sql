@@ -96,7 +96,7 @@ CREATE INDEX values_by_expiry ON named_values (expires) WHERE expires IS NOT NUL
 CREATE TRIGGER value_added AFTER INSERT ON named_values WHEN new.expires IS NOT NULL
 BEGIN
     INSERT INTO group_sizes VALUES (new.namespace, coalesce(new.group_name, 0), 1)
-        ON CONFLICT DO UPDATE SET size = size + 1;
+        ON CONFLICT (namespace, group_name) DO UPDATE SET size = size + 1;
 END;
 CREATE TRIGGER value_gone AFTER DELETE ON named_values WHEN old.expires IS NOT NULL
 BEGIN

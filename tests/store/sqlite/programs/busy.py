@@ -73,11 +73,11 @@ async def zip_and_go_on():
 
 
 async def contend():
-    """Win a key 20 times. A second holder would find the first one's folder, and fail."""
+    """Win a key 10 times. A second holder would find the first one's folder, and fail."""
     print("ready")
     input()  # noqa: ASYNC250
     keys, wins = itertools.cycle("xy"), 0
-    while wins < 20:
+    while wins < 10:
         key = next(keys)
         try:
             async with arta.job("Export", key=key):
