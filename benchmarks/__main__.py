@@ -12,6 +12,7 @@ GROUPS = (
     "turns",
     "telegram",
     "adapters",
+    "discord",
     "models",
     "scale",
     "store",

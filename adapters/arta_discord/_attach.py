@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from copy import deepcopy
-from functools import partial
+from functools import lru_cache, partial
 from inspect import iscoroutinefunction
 from typing import Any, Literal
 
@@ -13,13 +13,14 @@ from arta_core import Arta, Attachment, Origin
 from arta_core.adapter import Adapter, Platform
 from arta_discord import _command, _events
 from arta_discord._hooks import Function, wrap, wrap_class, wrap_parser
-from arta_discord._libraries import AUTOCOMPLETE, Client, Event, Library, Payload, library_of
+from arta_discord._libraries import AUTOCOMPLETE, FORM, Client, Event, Library, Payload, library_of
 from arta_discord._notices import Notices
 from arta_discord._publishing import Publisher
 from arta_discord._sends import Sends
 from arta_discord._turns import Turns
 from arta_discord._waits import Waits
 
+_RECENT_ORIGINS = 256
 _ID = re.compile(r"discord:([0-9]{1,20})")
 # Methods that start what goes on to serve everyone. A task keeps the context that it began in, so
 # it would run as the person whose command happened to call one of them.
@@ -71,10 +72,11 @@ def attach(
     adapter = Adapter(
         arta, platform, command=command, allow=allow, track=track, stoppable=stoppable
     )
-    hook = _Hook(library, client, adapter, publish=publish and command is not None)
     with adapter.attaching() as attachment:
+        publishes, is_private = publish and command is not None, allow is not None
+        hook = _Hook(library, client, adapter, publishes=publishes, is_private=is_private)
         adapter.override(client, "_arta_hook", hook)
-        hook.install()
+        adapter.on_forget(lambda account: platform.recent_origin.cache_clear())
     return attachment
 
 
@@ -85,9 +87,11 @@ class Discord(Platform[Event]):
     def __init__(self, library: Library, client: Client) -> None:
         self._library, self._notices = library, Notices(library, client)
         self.loggers = (library.package,)
+        # People write several times in a row, and an origin takes longer to make than to find.
+        self.recent_origin = lru_cache(_RECENT_ORIGINS)(_events.new_origin)
 
     def origin(self, event: Event) -> Origin | None:
-        return _events.read_origin(self._library, event)
+        return _events.read_origin(self._library, event, self.recent_origin)
 
     def label(self, event: Event) -> str:
         return _events.read_label(self._library, event)
@@ -116,22 +120,21 @@ class _Hook:
     """Takes the gateway's events, and hands each to the part that it concerns."""
 
     def __init__(
-        self, library: Library, client: Client, adapter: Adapter[Event], *, publish: bool
+        self,
+        library: Library,
+        client: Client,
+        adapter: Adapter[Event],
+        *,
+        publishes: bool,
+        is_private: bool,
     ) -> None:
         self._library, self._client, self._adapter = library, client, adapter
-        self._turns = Turns(library, client, adapter)
-        self._sends = Sends(library, client, adapter)
-        self._waits = Waits(client, adapter)
-        self._publisher, self._publishes = Publisher(library, client, adapter), publish
+        self._sends, self._waits = Sends(library, client, adapter), Waits(library, client, adapter)
+        self._turns = Turns(library, client, adapter, self._waits, is_private=is_private)
+        self._publisher, self._publishes = Publisher(library, client, adapter), publishes
         self._tasks: set[asyncio.Task[None]] = set()
-
-    def install(self) -> None:
-        library, client, adapter = self._library, self._client, self._adapter
-        self._turns.install()
-        self._sends.install()
-        self._waits.install()
-        if self._publishes:
-            self._publisher.install()
+        if publishes:
+            self._publisher.follow_syncs()
         # The connection has its own reference to the client's `dispatch`.
         wrap(adapter, client._connection, "dispatch", self._around_gateway_dispatch)
         wrap_parser(adapter, client, "INTERACTION_CREATE", self._around_interaction)
@@ -145,6 +148,9 @@ class _Hook:
             owner = library.find(path)
             is_async = iscoroutinefunction(getattr(owner, name))
             wrap_class(adapter, owner, name, _as_nobody_async if is_async else _as_nobody, adapter)
+        # On the library's class, it comes after the host's own `close` and the unloading of cogs.
+        for path in ("Client", "AutoShardedClient"):
+            wrap_class(adapter, library.find(path), "close", _around_close, self)
         if client.user and not client.is_closed():  # It has logged in already.
             client.loop.call_soon_threadsafe(self._can_send)
 
@@ -167,11 +173,14 @@ class _Hook:
                     return
                 # Some versions take fields out of what they parse.
                 copy = _events.interaction_from(self._library, self._client, deepcopy(data))
-                self._sends.expect(copy)
         if copy is None:
             inner(data)
-        else:
-            self._turns.parse_interaction(inner, data, copy)
+            return
+        # The parser starts handlers before it dispatches its Interaction, so `track` gets the copy.
+        turn = self._adapter.turn(copy)
+        self._waits.form_closed(turn.origin, dismissed=data["type"] != FORM)
+        self._sends.expect_response(copy, turn)
+        self._turns.parse_interaction(turn, inner, data, copy)
 
     def _takes_as_command(self, data: Payload) -> bool:
         typed = _command.as_own_command(data, self._adapter)
@@ -180,6 +189,7 @@ class _Hook:
         interaction = _events.interaction_from(self._library, self._client, typed)
         if (origin := _events.read_origin(self._library, interaction)) is None:
             return False
+        self._waits.form_closed(origin, dismissed=True)
         self._start(_command.Question(self._library, self._adapter, interaction, origin).answer)
         return True
 
@@ -214,6 +224,11 @@ class _Hook:
             with self._adapter.contained("start to publish"):
                 self._start(self._publisher.publish)
 
+    async def closing(self, client: Client) -> None:
+        if client is self._client:
+            self._sends.cut_short()
+            await self._adapter.finish_notices()
+
     def _start(self, work: Function) -> None:
         with self._adapter.outside_turns():  # What ARTA sends is no sign of anybody's life.
             task = asyncio.create_task(work(), name="arta")
@@ -221,21 +236,21 @@ class _Hook:
         task.add_done_callback(self._tasks.discard)
 
 
+async def _around_close(hooks: list[_Hook], close: Function, /, client: Client) -> None:
+    try:
+        for hook in hooks:
+            await hook.closing(client)
+    finally:
+        await close(client)
+
+
 def _as_nobody(adapters: list[Adapter[Event]], inner: Function, /, *args: Any, **named: Any) -> Any:
-    with _outside_turns(adapters):
+    with adapters[0].outside_turns() if adapters else nullcontext():
         return inner(*args, **named)
 
 
 async def _as_nobody_async(
     adapters: list[Adapter[Event]], inner: Function, /, *args: Any, **named: Any
 ) -> Any:
-    with _outside_turns(adapters):
+    with adapters[0].outside_turns() if adapters else nullcontext():
         return await inner(*args, **named)
-
-
-@contextmanager
-def _outside_turns(adapters: list[Adapter[Event]]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for adapter in adapters:
-            stack.enter_context(adapter.outside_turns())
-        yield

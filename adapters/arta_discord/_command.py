@@ -21,11 +21,11 @@ DEFER_AFTER = 1.0  # Seconds. Discord allows 3, and the way there and back takes
 BUTTONS_IN_A_ROW, MAX_ROWS = 5, 5
 STRING, INTEGER = 3, 4  # Kinds of option.
 MESSAGE, THINKING = 4, 5  # Kinds of response.
+ALREADY_ACKNOWLEDGED = 40060
 
 _VERB_IMPLIED_BY = {"code": "link", "page": "all"}
 _SUPPRESS_EMBEDS, _EPHEMERAL = 1 << 2, 1 << 6
 _ROW, _GREY = 1, 2
-_ALREADY_ACKNOWLEDGED = 40060
 _WEBHOOK = "/webhooks/{webhook_id}/{webhook_token}"
 _RESPOND = ("POST", "/interactions/{webhook_id}/{webhook_token}/callback")
 _FOLLOW_UP = ("POST", _WEBHOOK)
@@ -91,6 +91,7 @@ class Question:
         self._library, self._adapter = library, adapter
         self._interaction, self._origin = interaction, origin
         self._args = _arguments_in(interaction.data, adapter.verbs)
+        self._arrival = adapter.arrival()  # The host's checks may take a while.
 
     async def answer(self) -> None:
         with self._adapter.contained("answer the command"):
@@ -127,7 +128,8 @@ class Question:
         if not await self._adapter.allows(self._interaction):
             return self._refusal()
         # Wherever it was asked, only the asker reads an ephemeral reply.
-        return await self._adapter.answer(self._args, self._origin, private=True)
+        answer = self._adapter.answer
+        return await answer(self._args, self._origin, private=True, arrival=self._arrival)
 
     def _refusal(self) -> Reply:
         return Reply(self._adapter.say("command.refused", self._origin))
@@ -153,7 +155,7 @@ class Question:
             try:
                 await self._library.respond(interaction, *route, number, body)
             except self._library.module.HTTPException as error:
-                if error.code != _ALREADY_ACKNOWLEDGED:  # Else the first try had got through.
+                if error.code != ALREADY_ACKNOWLEDGED:  # Else the first try had got through.
                     raise
 
 

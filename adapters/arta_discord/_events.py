@@ -1,5 +1,6 @@
 """Who sent an event, where, what kind it is, and whether it is meant for the bot."""
 
+from collections.abc import Callable
 from typing import Any
 
 from arta_core import Origin
@@ -62,7 +63,29 @@ def interaction_from(library: Library, client: Client, data: Payload) -> Interac
 # Origins
 
 
-def read_origin(library: Library, event: Event) -> Origin | None:
+def new_origin(
+    channel_id: int,
+    user_id: int,
+    bot_id: int | None,
+    human: str,
+    place: tuple[str, str, str | None] | None,
+    private: bool,
+    language: str | None,
+) -> Origin:
+    return Origin(
+        f"discord:{channel_id}",
+        f"discord:{user_id}",
+        human=human,
+        title=None if place is None else _title(*place),
+        private=private,
+        via=None if bot_id is None else f"discord:{bot_id}",
+        language=language,
+    )
+
+
+def read_origin(
+    library: Library, event: Event, make: Callable[..., Origin] = new_origin
+) -> Origin | None:
     if isinstance(event, library.module.Message):
         user, channel, client, language = event.author, event.channel, client_of(event), None
         # The bot's own ephemeral reply is among these: it arrives looking like a direct message.
@@ -75,15 +98,9 @@ def read_origin(library: Library, event: Event) -> Origin | None:
         language = getattr(event.locale, "value", event.locale)
     else:
         return None
-    return Origin(
-        f"discord:{channel_id}",
-        f"discord:{user.id}",
-        human=user.display_name,
-        title=None if private else _title(library, channel),
-        private=private,
-        via=via_of(client),
-        language=language,
-    )
+    bot_id = bot.id if (bot := client.user) else None
+    place = None if private else _place(library, channel)
+    return make(channel_id, user.id, bot_id, user.display_name, place, private, language)
 
 
 def _in_bot_dm(library: Library, interaction: Interaction) -> bool:
@@ -96,26 +113,25 @@ def _in_bot_dm(library: Library, interaction: Interaction) -> bool:
     return isinstance(channel, library.module.DMChannel) and channel.recipient == interaction.user
 
 
-def _title(library: Library, channel: Any) -> str | None:
+def _place(library: Library, channel: Any) -> tuple[str, str, str | None] | None:
+    """Return the parts of a chat's title: its name, what kind it is, and its server's name."""
     name = getattr(channel, "name", None)
     if (guild := getattr(channel, "guild", None)) is None:
         among_people = (library.module.GroupChannel, library.module.DMChannel)
-        return name or "group chat" if isinstance(channel, among_people) else None
+        return (name or "group chat", "", None) if isinstance(channel, among_people) else None
     server = getattr(guild, "name", None)
     if isinstance(channel, library.module.Thread):
         # A thread made from a message is named after its text, so no thread's name is kept.
         if (parent := channel.parent if server else None) is None:
-            return _in_server("thread", "", server)
-        return _in_server(f"#{parent.name}", " thread", server)
-    return _in_server(f"#{name}", "", server) if name else None
+            return "thread", "", server
+        return f"#{parent.name}", " thread", server
+    return (f"#{name}", "", server) if name else None
 
 
-def _in_server(name: str, kind: str, server: str | None) -> str:
+def _title(name: str, kind: str, server: str | None) -> str:
     """Return a title like "#ops, Acme". Where that is too long, each name keeps half the room."""
     if not server:
         return name + kind
-    if len(title := f"{name}{kind}, {server}") <= _MAX_TITLE:
-        return title
     room = _MAX_TITLE - len(f"{kind}, ")
     name = name[: max(room - len(server), room // 2)]
     return f"{name}{kind}, {server[: room - len(name)]}"

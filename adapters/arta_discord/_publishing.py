@@ -51,7 +51,7 @@ class Publisher:
         self._settled = False
         self._taken_remotely = False
 
-    def install(self) -> None:
+    def follow_syncs(self) -> None:
         http = self._client.http
         wrap(self._adapter, http, "get_global_commands", self._around_listing)
         wrap(self._adapter, http, "bulk_upsert_global_commands", self._around_replacing)

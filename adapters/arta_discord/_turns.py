@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from arta_core import Stopped
 from arta_core.adapter import Adapter, Turn
 from arta_discord._hooks import Function, MethodHook, wrap
 from arta_discord._libraries import Client, Event, Interaction, Library, Message, Payload, tree_of
+from arta_discord._waits import Waits
 
 # What the libraries dispatch as they run a command of any kind.
 _COMMAND_KINDS = ("", "app_", "application_", "bridge_", "slash_", "user_", "message_")
@@ -33,13 +34,21 @@ _FOLLOW_UPS = frozenset(
 class Turns:
     """Only the host's own code raises from here, and a stop."""
 
-    def __init__(self, library: Library, client: Client, adapter: Adapter[Event]) -> None:
-        self._library, self._client, self._adapter = library, client, adapter
+    def __init__(
+        self,
+        library: Library,
+        client: Client,
+        adapter: Adapter[Event],
+        waits: Waits,
+        *,
+        is_private: bool,
+    ) -> None:
+        """*is_private* says that the host turns some people away, and ARTA cannot tell whom."""
+        self._library, self._client, self._adapter, self._waits = library, client, adapter, waits
+        self._is_private, self._own_modules = is_private, f"{library.package}."
+        self._contexts = tuple(map(library.find, library.context_classes))
         self._message_turn: Turn | None = None  # While a message's listeners are being started.
-
-    def install(self) -> None:
-        adapter, client = self._adapter, self._client
-        self._contexts = tuple(map(self._library.find, self._library.context_classes))
+        self._hold: Callable[[], None] | None = None
         self._on_error = MethodHook(adapter, "on_error", self._around_on_error)
         # The methods that run a command's own error handlers, and those of its group and its cog.
         # A stop must not reach them, and in disnake they can keep an error from the bot's handler.
@@ -58,36 +67,40 @@ class Turns:
 
     def dispatch_message(self, dispatch: Function, message: Message) -> None:
         if not (turn := self._adapter.turn(message)):
-            dispatch("message", message)
+            with turn.running():  # It may be a stranger's.
+                dispatch("message", message)
             return
-        # With an eager task factory, one listener can end before the next is started.
-        self._message_turn, release = turn, turn.hold()
+        # The first listener takes the hold over. With an eager task factory it can end before the
+        # next is started, so then one more has to last until they all are.
+        self._message_turn, self._hold = turn, turn.hold()
+        extra = turn.hold() if self._client.loop.get_task_factory() else None
         try:
             dispatch("message", message)
         finally:
-            self._message_turn = None
-            release()
+            unused, self._message_turn, self._hold = self._hold, None, None
+            for release in filter(None, (unused, extra)):
+                release()
 
-    def parse_interaction(self, parse: Function, data: Payload, copy: Interaction) -> None:
-        """Run the library's parser in a turn.
-
-        It starts handlers before it dispatches its Interaction, so `track` is shown a *copy*.
-        """
-        if not (turn := self._adapter.turn(copy)):
-            parse(data)
+    def parse_interaction(
+        self, turn: Turn, parse: Function, data: Payload, copy: Interaction
+    ) -> None:
+        """Run the library's parser in *turn*: the tree, views and modals start their own tasks."""
+        if not turn:
+            with turn.running():
+                parse(data)
             return
         with self._adapter.contained("follow the tree's errors"):
             if (tree := tree_of(self._client)) is not None:
                 self._on_error.put_on(tree)  # Each time, as `@tree.error` replaces it.
                 self._follow_tree_command(copy.command)
-        with turn.running(), _each_new_task(partial(self._task_in, turn), turn.hold_until):
+        with turn.running(handled=False), _each_new_task(partial(self._task_in, turn), turn):
             parse(data)
 
     async def _task_in(self, turn: Turn, handler: Coroutine[Any, Any, Any]) -> None:
         escaped = None
-        with turn.running():
+        with turn.running(handled=False):
             try:
-                await self._watch(turn, lambda: handler)
+                await _handled_if_slow(turn, self._watch, turn, lambda: handler)
             except Exception as error:  # As when an error handler raises what it was given.
                 escaped = error
         if escaped is not None:
@@ -101,16 +114,23 @@ class Turns:
             turn = self._message_turn
         else:
             turn = self._turn_of(*args) if event in _FOLLOW_UPS else None
-        if not turn or turn.stopping:
+        if turn is None or turn.stopping:
             return run(listener, event, *args, **named)
-        # The library hands a listener's exception to `on_error`, so no block around both sees it.
-        watched = partial(self._watch, turn, listener)
         # Whatever holds the turn now may end before this listener's task has started.
-        return _run_in(turn, partial(run, watched, event, *args, **named), turn.hold())
+        hold, self._hold = self._hold or turn.hold(), None
+        is_hosts = not str(getattr(listener, "__module__", "")).startswith(self._own_modules)
+        if is_hosts and self._is_private:
+            listener, is_hosts = partial(_handled_if_slow, turn, listener), False
+        # The library hands a listener's exception to `on_error`, so no block around both sees it.
+        handler = partial(run, partial(self._watch, turn, listener), event, *args, **named)
+        return _run_in(turn.running(hold, handled=is_hosts and event == "on_message"), handler)
 
     async def _watch(self, turn: Turn, listener: Function, /, *args: Any, **named: Any) -> None:
         try:
             await listener(*args, **named)
+        except asyncio.CancelledError as error:  # The library swallows it.
+            turn.fail(error)
+            raise
         except Exception as error:
             if not self._notes_a_stop(turn, error):
                 raise
@@ -125,10 +145,8 @@ class Turns:
                 self._label(args[0])
             elif event in _ERRORS and self._is_only_a_stop(*args):
                 raise Stopped  # To return would go on with whatever invoked the command.
-            elif event in _COMPLETIONS and self._was_interrupted(args[0]):
-                # The library takes a cancelled command for a finished one, and would go on with
-                # the listener that invoked it.
-                raise asyncio.CancelledError
+            elif event in _COMPLETIONS:
+                self._end_if_cancelled(args[0])
         dispatch(*given, **named)
 
     def _label(self, context: Any) -> None:
@@ -136,11 +154,12 @@ class Turns:
             is_command = isinstance(context, self._contexts) and context.command is not None
             if is_command and (turn := self._turn_of(context)):
                 turn.set_task(f"/{context.command.qualified_name}")
+                self._waits.form_closed(turn.origin, dismissed=True)
 
     async def _around_checks(self, inner: Function, /, *args: Any, **named: Any) -> Any:
         """The bot's checks come before each command and subcommand, but for those of a tree."""
         if self._adapter.attached and args:
-            self._end_if_interrupted(context := args[0])
+            self._end_if_stopped(context := args[0])  # It goes on after a cancelled group.
             with self._adapter.contained("follow a command's errors"):
                 name = "command" if isinstance(context, self._contexts) else "application_command"
                 for hook in self._command_errors:
@@ -151,17 +170,17 @@ class Turns:
         is_menu = isinstance(command, self._library.module.app_commands.ContextMenu)
         (self._on_error if is_menu else self._slash_errors).put_on(command)
 
-    def _end_if_interrupted(self, context: Any) -> None:
-        """The library goes on after a cancelled group's callback, or a cancelled error handler."""
-        if self._was_interrupted(context) and getattr(context, "command_failed", False):
-            raise asyncio.CancelledError
+    def _end_if_cancelled(self, context: object) -> None:
+        """The library takes a cancelled command for a finished one, and goes on."""
+        self._end_if_stopped(context)
+        # The count can be wrong after a TaskGroup has failed, so the flag decides where it is kept.
+        was_cancelled = _is_cancelling() and getattr(context, "command_failed", True)
+        if was_cancelled and (turn := self._turn_of(context)):
+            turn.fail(asyncio.CancelledError())
 
-    def _was_interrupted(self, context: object) -> bool:
-        turn = self._turn_of(context)
-        if not (turn and turn.stopping):
-            return False
-        task = asyncio.current_task()
-        return task is not None and task.cancelling() > 0
+    def _end_if_stopped(self, context: object) -> None:
+        if _is_cancelling() and (turn := self._turn_of(context)) and turn.stopping:
+            raise asyncio.CancelledError
 
     # Errors
 
@@ -175,7 +194,7 @@ class Turns:
 
     async def _around_all_handlers(self, handlers: Function, /, ctx: Any, error: Any) -> None:
         await self._around_handlers(handlers, ctx, error)
-        self._end_if_interrupted(ctx)
+        self._end_if_stopped(ctx)  # They swallow a cancellation too.
 
     async def _around_on_error(self, on_error: Function, /, *args: Any, **named: Any) -> Any:
         """Follow the error handler of a tree, one of its commands, a view or a modal."""
@@ -213,14 +232,28 @@ class Turns:
         return None
 
 
-async def _run_in(turn: Turn, handler: Function, hold: Callable[[], None]) -> None:
-    with turn.running(hold):
+def _is_cancelling() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+async def _run_in(block: AbstractContextManager[None, bool | None], handler: Function) -> None:
+    with block:
         await handler()
 
 
+async def _handled_if_slow(turn: Turn, handler: Function, /, *args: Any, **named: Any) -> None:
+    """Run a handler that may ignore the event, which it does by returning at once."""
+    note = asyncio.get_running_loop().call_soon(turn.handled)
+    try:
+        await handler(*args, **named)
+    finally:
+        note.cancel()
+
+
 @contextmanager
-def _each_new_task(around: Function, started: Function) -> Iterator[None]:
-    """Wrap the tasks that the block starts: the tree, views and modals start their own."""
+def _each_new_task(around: Function, turn: Turn) -> Iterator[None]:
+    """Wrap the coroutine of each task that the block starts, and hold *turn* until it has ended."""
     loop = asyncio.get_running_loop()
     earlier = loop.get_task_factory()
 
@@ -232,7 +265,7 @@ def _each_new_task(around: Function, started: Function) -> Iterator[None]:
         finally:
             loop.set_task_factory(factory)
         task.add_done_callback(lambda _: handler.close())  # In case it never got to start.
-        started(task)
+        turn.hold_until(task)
         return task
 
     factory: Function = start

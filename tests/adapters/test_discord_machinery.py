@@ -7,10 +7,10 @@ import pytest
 
 from arta_core.adapter import Adapter
 from arta_discord._hooks import wrap_class
-from tests.adapters.discord_support import start
+from tests.adapters.discord_support import handlers_end, start
 from tests.discord_host import commands, discord, new_modal, new_view
 from tests.hosts import DC_ANA
-from tests.support import Irc, Pause
+from tests.support import Irc, Pause, statuses
 
 tasks = import_module(f"{discord.__name__}.ext.tasks")
 
@@ -134,3 +134,23 @@ def test_bots_share_one_wrapper_of_a_class_which_goes_with_the_last_of_them(arta
         assert Timer().start() == bots
         attachment.detach()
     assert Timer.start is before
+
+
+async def test_a_loop_that_writes_to_the_chat_is_no_work_of_whoever_started_it(dc, arta):
+    sent = Pause()
+
+    @tasks.loop(hours=1)
+    async def announce():
+        await dc.client.get_channel(5001).send("News")
+        await sent()
+
+    @dc.client.command()
+    async def subscribe(context):
+        announce.start()
+
+    await start(dc, arta)
+    dc.server.say(DC_ANA, "!subscribe", dc.server.general)
+    await sent.reached()
+    await handlers_end(dc)
+    assert statuses(arta) == ["idle"]
+    announce.cancel()

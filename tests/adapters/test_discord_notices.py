@@ -12,7 +12,7 @@ from arta_core.adapter import Undeliverable
 from arta_discord._attach import Discord
 from arta_discord._libraries import library_of
 from tests.adapters.discord_support import handlers_end, start, status_in
-from tests.discord_host import (
+from tests.discord_host import commands, (
     point_at,
 )
 from tests.hosts import DC_ANA, DC_BO
@@ -241,3 +241,46 @@ async def test_a_refusal_of_the_whole_bot_holds_up_every_chat_until_one_gets_thr
     retry_after, _ = await send(BO_IN_GENERAL)
     assert (retry_after > 50, len(dc.server.called("message"))) == (True, 1)
     assert [await send(), await send(BO_IN_GENERAL)] == [None, None]
+
+
+async def test_a_notice_outlasts_an_outage(dc, arta, clock, export):
+    await start(dc, arta)
+    await ask_to_be_told(dc, export)
+    dc.server.fail("message", *[503] * 6)
+    export.release()
+    for _ in range(4):
+        await notices_are_out(dc, arta)
+        clock.now += 300
+    assert (await dc.server.reply()).text.startswith("Done: Export")
+
+
+async def test_notify_takes_the_code_of_one_piece_of_work_and_off(dc, arta):
+    await start(dc, arta)
+    jobs = [arta.job(label, origin=ANA_IN_GENERAL, stoppable=True) for label in ("Export", "Backup", "Import")]
+    for job in jobs:
+        job.set_queued()
+    handles = {b.label.split()[1]: b.data.split()[1] for b in (await dc.ask(DC_ANA, action="stop")).buttons}
+    await dc.ask(DC_ANA, action="notify", code=handles["Import"])
+    await dc.ask(DC_ANA, action="notify", code="off")
+    await dc.ask(DC_ANA, action="notify", code=handles["Backup"])
+    for job in jobs:
+        job.fail()
+    await notices_are_out(dc, arta)
+    (notice,) = dc.server.replies
+    assert [label for label in handles if label in notice.text] == ["Backup"]
+
+
+@pytest.mark.parametrize("kind", ["Bot", "AutoShardedBot"])
+async def test_a_job_that_ends_in_the_hosts_own_close_is_told_of(new_discord_host, arta, kind):
+    class Bot(getattr(commands, kind)):
+        async def close(self):
+            if not self.is_closed():
+                job.fail()
+            await super().close()
+
+    dc = new_discord_host(Bot)
+    await start(dc, arta)
+    job = arta.job("Export", origin=ANA_IN_GENERAL, notify=True)
+    job.set_queued()
+    await dc.stop()
+    assert [reply.text[:14] for reply in dc.server.replies] == ["Failed: Export"]

@@ -518,3 +518,40 @@ async def test_a_stopped_command_is_not_complete(dc, arta, kind):
     await stop(dc)
     await handlers_end(dc)
     assert (work.trace, handler.errors) == (["cleaned up"], [])
+
+
+async def test_a_stop_that_waits_for_the_hosts_check_leaves_newer_work_alone(dc, arta):
+    check, work = Pause(), Work()
+
+    async def allow(interaction):
+        await check()
+        return True
+
+    handler = Handler(dc, "prefix", work)
+    await start(dc, arta, stoppable=True, allow=allow)
+    dc.server.slash(DC_ANA, "elsewhere", dc.server.general, action="stop")
+    await check.reached()
+    await handler.set_off(DC_ANA)
+    check.release()
+    assert ((await dc.server.reply()).text.startswith("Stopped"), work.trace) == (False, [])
+
+
+async def test_stop_all_stops_everything_of_the_askers(dc, arta):
+    handler, work = await running(dc, arta)
+    for user in (DC_ANA, DC_BO):
+        await handler.set_off(user)
+    await dc.ask(DC_ANA, action="stop", code="all")
+    assert (work.trace, status_in(arta, human="Bo")) == (["cleaned up"] * 2, "active")
+
+
+async def test_the_librarys_own_tasks_do_not_hold_up_a_stop(dc, arta):
+    work = Work()
+
+    async def body(context):
+        await context.send("Sure?", view=(view := Confirm()), delete_after=600)
+        async with context.typing():
+            await asyncio.gather(work(), view.wait())
+
+    await running(dc, arta, "prefix", body, work)
+    dc.server.replies.clear()
+    assert (await stop(dc)).startswith("Stopped ")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.adapters.discord_support import Confirm, handlers_end, start, wait_for_form
 from tests.discord_host import LIBRARY, discord, new_modal
-from tests.hosts import DC_ANA
+from tests.hosts import DC_ANA, DC_BO
 from tests.support import Pause, eventually, statuses
 
 
@@ -190,3 +190,67 @@ async def test_a_handler_that_is_garbage_collected_has_ended(dc, arta, stoppable
         gc.enable()
     gc.collect()
     assert statuses(arta) == ["idle"]
+
+
+@pytest.fixture
+async def form(dc, arta):
+    """Ana's form in #general, which her /export waits for without a timeout."""
+
+    async def on_submit(interaction):
+        await interaction.response.send_message("Thanks")
+
+    @dc.slash
+    async def export(interaction):
+        await interaction.response.send_modal(modal := new_modal(on_submit))
+        await wait_for_form(dc, modal)
+        await interaction.channel.send("Exported")
+
+    async def ping(event):
+        raise KeyError
+
+    dc.slash(ping)
+    dc.client.command()(ping)
+    await start(dc, arta)
+    dc.server.slash(DC_ANA, "export", dc.server.general)
+    modal = await dc.server.modal()
+    await waits(arta)
+    return modal
+
+
+@pytest.mark.parametrize("how", ["slash", "prefix"])
+async def test_a_later_command_shows_in_place_of_a_dismissed_form(dc, arta, form, how):
+    general = dc.server.general
+    dc.server.slash(DC_ANA, "ping", general) if how == "slash" else dc.server.say(
+        DC_ANA, "!ping", general
+    )
+    await eventually(lambda: [(s.status, s.task) for s in arta.query()] == [("failed", "/ping")])
+
+
+async def test_artas_own_command_ends_the_wait_for_a_form_in_that_chat_only(dc, form):
+    assert (await dc.ask(DC_ANA, dc.server.billing)).text.startswith("Waiting")
+    await dc.ask(DC_ANA, dc.server.general)
+    assert "Waiting" not in (await dc.ask(DC_ANA, dc.server.billing)).text
+
+
+async def test_anothers_command_leaves_a_form_open_and_sending_it_answers_the_turn(dc, arta, form):
+    dc.server.slash(DC_BO, "ping", dc.server.general)
+    await eventually(lambda: statuses(arta) == ["waiting", "failed"])
+    await dc.ask(DC_ANA, action="notify")
+    dc.server.submit(DC_ANA, form, "2026")
+    await dc.server.until(
+        lambda: any(r.text.startswith("Answered: /export") for r in dc.server.replies)
+    )
+
+
+async def test_a_later_command_leaves_the_wait_for_a_view(dc, arta):
+    @dc.client.command()
+    async def export(context):
+        await context.send("Sure?", view=(view := Confirm()))
+        await view.wait()
+
+    await start(dc, arta)
+    dc.server.say(DC_ANA, "!export", dc.server.general)
+    await dc.server.reply()
+    await waits(arta)
+    await dc.ask(DC_ANA, dc.server.general)
+    assert statuses(arta) == ["waiting"]
