@@ -102,7 +102,7 @@ class Arta:
         )
         self._questions = Questions(self._backend, self._people, self._access, fixed_language)
         self._codes = LinkCodes(self._people, self._backend)
-        self._notifier = Notifier(self._backend, self._questions, self._faults)
+        self._notifier = Notifier(self._questions)
         self._subscribers = Subscribers(registry)
         shield_schedulers(outside_all_work)
 
@@ -113,7 +113,7 @@ class Arta:
     async def __aexit__(self, *exc_info: object) -> None:
         """Send the notices that are due, and flush the store. This takes 2 s at most."""
         async with within(EXIT_WAIT):
-            await asyncio.wrap_future(self._notifier.flush(seconds=0.75 * EXIT_WAIT))
+            await asyncio.wrap_future(self._notifier.flush(0.75 * EXIT_WAIT))
             await self._backend.close()
 
     def flush(self, timeout: float = 2) -> bool:

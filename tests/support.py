@@ -7,7 +7,6 @@ from pathlib import Path
 
 from arta_core import Origin
 from arta_core._arta import flush
-from arta_core._runtime import spawn
 from arta_core.adapter import Adapter, Platform
 
 ROOT = Path(__file__).parent.parent
@@ -108,7 +107,7 @@ async def eventually(condition, patience=15):
 async def senders_rest(arta):
     """Wait until each bot has acted on all news so far, to see what it has not sent."""
     await flush(arta)
-    await asyncio.wrap_future(spawn(arta._notifier.rest()))
+    await asyncio.wrap_future(arta._notifier.flush(30, hurry=False))
 
 
 class Irc(Platform):

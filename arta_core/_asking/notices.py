@@ -1,4 +1,4 @@
-"""Notices: who is promised one, and what counts as news. `notifier` sends them."""
+"""Notices: who is promised one, and what counts as news. `owed` and `notifier` do the rest."""
 
 import uuid
 from collections.abc import Sequence
@@ -83,9 +83,9 @@ async def forget(backend: Backend, account: str) -> None:
 class News(NamedTuple):
     """What there is to tell about one request."""
 
-    name: str  # The same for as long as it is the same news.
+    name: str  # The end, lost contact, "stalled" or "waiting".
     row: Row
-    remains: Request | None  # What the request is once that has been told. None: it is over.
+    episode: str | None = None  # Which stall or wait.
 
 
 def id_of(work: Row) -> str:
@@ -126,18 +126,24 @@ def lost_turn(request: Request, agent: str, now: float) -> SessionRow:
     )
 
 
-def news_of(request: Request, work: Row, now: float, offset: float) -> News | None:
-    """Return what its asker has yet to hear. *offset* leads from *now* to the store's clock."""
-    told = request._replace(news=None, tries=0, first_try=None, claimed_until=None)
+def news_of(request: Request, work: Row, offset: float) -> News | None:
+    """Return what its asker has yet to hear. *offset* leads to the store's clock."""
     if is_lost(work):
-        is_told = request.lost is not None
-        return None if is_told else News(_LOST, work, told._replace(lost=now + offset))
+        return News(_LOST, work) if request.lost is None else None
     if not status.is_unfinished(work.phase):
-        return News(_END, work, None)
+        return News(_END, work)
     episode = _episode(work, offset)
     if episode is None or is_told_of(request, work, offset) or request.sent >= MAX_INTERIM:
         return None
-    return News(episode.partition(" ")[0], work, told._replace(sent=request.sent + 1, told=episode))
+    return News(episode.partition(" ")[0], work, episode)
+
+
+def after(request: Request, news: News, now: float) -> Request | None:
+    """Return what *request* is once *news* has been told. None: it is over."""
+    request = request._replace(news=None, tries=0, first_try=None, claimed_until=None)
+    if news.name == _LOST:
+        return request._replace(lost=now)
+    return None if news.name == _END else request._replace(sent=request.sent + 1, told=news.episode)
 
 
 def is_lost(work: Row) -> bool:

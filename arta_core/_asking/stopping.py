@@ -29,6 +29,7 @@ class Result(Enum):
     LINGERING = "stop.lingers"
     TOO_LATE = "stop.too_late"
     UNKNOWN = "notify.ended"  # It is gone, and nothing says how it has ended.
+    LOST = "stop.lost"
     REFUSED = "stop.nothing"
 
 
@@ -62,8 +63,10 @@ def _result(backend: Backend, asked: Row, now: Row | None) -> Result:
     if isinstance(now, SessionRow):
         turns = (turn for turn in (*now.turns, *now.ended) if turn.handle == asked.handle)
         now = next(map(now.showing, turns), None)
-    if now is None or now.status == INTERRUPTED:
+    if now is None:
         return Result.UNKNOWN
+    if now.status == INTERRUPTED:
+        return Result.LOST
     if not is_unfinished(now.phase):
         return Result.STOPPED if now.stopped else Result.TOO_LATE
     here = backend.registry.unfinished(asked.handle)

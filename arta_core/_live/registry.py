@@ -623,6 +623,7 @@ class Registry:
                 self._end_turn(turn, now, leaves_trace=False)
             tables.dirty_sessions.clear()
             tables.dirty_jobs.clear()
+            tables.handed_over.clear()
             self.news_listeners = listeners
 
     # Sessions without a turn
@@ -721,6 +722,8 @@ class Registry:
             # Its next try may start elsewhere before this one has left its block.
             is_retried = isinstance(order, Start) and (job.requeued or math.inf) <= order.at
             if is_retried or goes(self.row(job, now)):
+                if isinstance(order, Start) and job.request and not job.request_is_stored:
+                    tables.handed_over.append(job.request)
                 self._drop_job(job, now)
             elif job.request and job.started <= order.at and job.request.is_ended_by(order):
                 tables.set_request(job, None)

@@ -171,6 +171,7 @@ class Tables:
         self.outcome_counts = Counter[str]()
         self.requests: dict[str, Work] = {}  # Jobs with `notify=True`, by their request's name.
         self._requests_of = Index[Work]()
+        self.handed_over: list[Request] = []  # Not stored yet, of jobs that others have taken.
 
         self.busy: dict[Session, None] = {}  # Those with an unfinished turn.
         self.attention: dict[Session | Work, None] = {}  # What has failed, or was left waiting.

@@ -98,6 +98,11 @@ class Start(Order):
             return self.matches(row) and (row.since is None or row.since <= self.at)
         return self.matches(row) and row.last <= self.at
 
+    def covers(self, row: Row) -> bool:
+        """An earlier try that still reads as live is a dead worker's, whose lease stands."""
+        is_earlier_try = isinstance(row, JobRow) and row.id == self.job_id and row.started < self.at
+        return is_earlier_try if is_live(row.phase) else self.reaches(row)
+
 
 @dataclass(frozen=True)
 class Requested(Order):

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 
 from arta_core._live.registry import Registry
@@ -81,6 +82,8 @@ class OrderQueue:
 
     def add(self, order: AnyOrder) -> None:
         """Any thread may call this."""
+        if isinstance(order, Forget):
+            self._overtake(order)
         match order:
             case Forget() | Stop():
                 self._from_people.waiting.append(order)
@@ -89,13 +92,22 @@ class OrderQueue:
             case _:
                 self._from_jobs.waiting.append(order)
 
+    def _overtake(self, forget: Forget) -> None:
+        """Drop the waiting orders that name the account. They would be stored after its erasing."""
+        for lane in (self._from_jobs, self._departures):
+            for order in list(lane.waiting):
+                if _names(order, forget.account) and order.at <= forget.at:
+                    with suppress(ValueError):  # It is being sent.
+                        lane.waiting.remove(order)
+                        lane.sent += 1
+
     def _remember_forgets(self, order: Order) -> None:
         """An old copy of the store brings forgotten rows back, so whoever knows better says so."""
         if isinstance(order, Forget):
             self._forgotten.put(order.account, order)
         elif isinstance(order, Reset):
             for _, forget in self._forgotten.items():
-                self.add(forget)
+                self._from_people.waiting.append(forget)
 
     async def wait_for_urgent(self) -> bool:
         """Wait for the orders so far, other than departures. Tell whether there were any."""
@@ -136,6 +148,12 @@ class OrderQueue:
     def _covered(self, order: AnyOrder, found: Found) -> list[Stored]:
         now = self._now()
         return [one for one in found.listed + found.named if _covers(order, one, now)]
+
+
+def _names(order: AnyOrder, account: str) -> bool:
+    if isinstance(order, Leave):
+        return f"|{account}|" in order.instance_id
+    return isinstance(order, Drop | Unlink) and order.account == account
 
 
 def _covers(order: AnyOrder, stored: Stored, now: float) -> bool:

@@ -65,7 +65,11 @@ class Writer:
 
     @property
     def due(self) -> float:
-        return 0 if self.is_behind else min(self._write_due, self._refresh_due)
+        return (
+            0
+            if self.is_behind or self._tables.handed_over
+            else min(self._write_due, self._refresh_due)
+        )
 
     def hurry(self) -> None:
         self._write_due = 0
@@ -106,12 +110,14 @@ class Writer:
     async def _write(self) -> None:
         batches = list(self._take_batches())
         writes = [batch.write for batch in batches]
-        requests = dict(each for batch in batches for each in batch.requests)
+        jobs = dict(each for batch in batches for each in batch.requests)
+        handed_over = list(self._tables.handed_over)
+        requests = [*jobs.values(), *handed_over]
         self._sending = sum(len(write.rows) + len(write.gone) for write in writes)
         self.is_behind = len(writes) == _CALLS_A_ROUND or len(requests) >= _REQUESTS_A_ROUND
         # A request goes with its row and ahead of it, so the one is never stored without the other.
-        swaps = [Swap({one.name: None}, one.values()) for one in requests.values()]
-        news = Requested(self._registry.now(), tuple(one.name for one in requests.values()))
+        swaps = [Swap({one.name: None}, one.values()) for one in requests]
+        news = Requested(self._registry.now(), tuple(one.name for one in requests))
         calls: list[Call[Any]] = [*swaps, *writes, *([self.announcing([news])] if swaps else [])]
         try:
             replies = await together(calls)
@@ -121,11 +127,12 @@ class Writer:
             raise
         finally:
             self._sending = 0
-        for (job, request), reply in zip(requests.items(), replies, strict=False):
+        del self._tables.handed_over[: len(handed_over)]
+        for job, request in jobs.items():
             job.request_is_stored = job.request is request
-            if reply == "full" and not self._has_warned:
-                self._has_warned = True
-                self._log.warning(TOO_MANY_REQUESTS)
+        if "full" in replies and not self._has_warned:
+            self._has_warned = True
+            self._log.warning(TOO_MANY_REQUESTS)
         if requests:
             self._registry.follow(news)
 

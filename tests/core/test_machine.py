@@ -1,13 +1,16 @@
 """The machine sleeps, and the process forks."""
 
+import asyncio
 import os
+import signal
 import sys
 import threading
 import time
 
 import pytest
 
-from arta_core import Arta
+from arta_core import Arta, _runtime
+from tests.chat import Chat
 from tests.support import ANA, ANA_IN_OPS, BO, speak
 
 
@@ -44,3 +47,52 @@ def test_a_child_forked_while_another_thread_is_in_a_turn_does_not_hang():
         os._exit(0)
     other.join()
     assert os.waitpid(child, 0)[1] == 0
+
+
+def in_child(check):
+    """Return whether *check* holds in a forked child."""
+    if (child := os.fork()) == 0:
+        signal.alarm(15)
+        try:
+            os._exit(0 if check() else 1)
+        finally:
+            os._exit(2)
+    return os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_job_and_its_key_stay_the_parents(arta):
+    def child_is_free():
+        had_none = not any(arta.stats()["jobs"].values())
+        with arta.job("Its own", key="export"):
+            return had_none and arta.stats()["jobs"]["running"] == 1
+
+    with arta.job("Export", origin=ANA, key="export"):
+        assert in_child(child_is_free)
+        assert arta.stats()["jobs"]["running"] == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_while_another_thread_starts_artas_loop_gets_its_own(mocker):
+    starting, forking, start = threading.Event(), threading.Event(), _runtime.start_thread
+
+    def start_slowly(*args):
+        starting.set()
+        forking.wait(10)
+        start(*args)
+
+    async def notice():
+        chat = Chat(arta := Arta())
+        with arta.job("Export", origin=ANA, notify=True):
+            pass
+        return await chat.notice()
+
+    mocker.patch.object(_runtime, "_loop", None)
+    mocker.patch.object(_runtime, "start_thread", start_slowly)
+    other = threading.Thread(target=_runtime.own_loop)
+    other.start()
+    starting.wait(10)
+    os.register_at_fork(before=forking.set)
+    assert in_child(lambda: asyncio.run(notice()))
+    other.join()
+    _runtime.call_on(loop := _runtime.own_loop(), loop.stop)

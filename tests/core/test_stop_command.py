@@ -1,10 +1,11 @@
 """Who can stop what, and what they are told."""
 
+import asyncio
 import re
 
 import pytest
 
-from arta_core import Origin
+from arta_core import Arta, Origin
 from tests.chat import Chat, Running, job_statuses
 from tests.support import ANA, ANA_IN_OPS, ANA_ON_DISCORD, BO, BO_IN_OPS, OLGA, PEOPLE
 
@@ -127,3 +128,66 @@ async def test_a_page_has_a_button_for_the_next(new_arta):
     last = await chat.press(OLGA, button)
     assert (button.label, "page 2" in last.text, last.buttons) == ("Next", True, ())
     assert await chat.press(BO, button) == await chat.ask(BO, "help")
+
+
+async def test_stop_all_stops_what_the_asker_can_see_there_and_nothing_else(new_arta):
+    arta = new_arta()
+    work = [await export(arta, origin) for origin in (ANA_IN_OPS, ANA_IN_OPS, ANA, BO_IN_OPS)]
+    arta.job("Queued", origin=ANA_IN_OPS, stoppable=True).set_queued()
+    kept = await Running(arta.job("Unstoppable", origin=ANA_IN_OPS))
+    reply = await arta.answer("stop ALL", ANA_IN_OPS)
+    assert [line[:9] for line in reply.splitlines()] == ["• Stopped"] * 3
+    results = [await running.finish() for running in (*work, kept)]
+    assert results == ["stopped", "stopped", "done", "done", "done"]
+
+
+async def test_a_word_that_is_no_handle_gets_the_list(arta):
+    running = await export(arta, ANA)
+    assert (await arta.answer("stop Export", ANA)).startswith("What shall I stop?")
+    assert await arta.answer("stop Export", BO) == NOTHING
+    assert await running.finish() == "done"
+
+
+@pytest.mark.parametrize("args", ["stop", "stop all"])
+async def test_a_stop_takes_neither_later_work_nor_the_turn_that_asks(arta, args):
+    chat = Chat(arta, stoppable=True)
+    mark = chat.adapter.arrival()
+    with chat.turn(ANA).running():
+        async with arta.job("Its job", stoppable=True):
+            with chat.adapter.outside_turns():
+                reply = await chat.adapter.answer(args, ANA, private=True, arrival=mark)
+        assert (reply.text, await arta.answer(args), chat.adapter.stopping) == (
+            NOTHING,
+            NOTHING,
+            False,
+        )
+
+
+async def test_a_queued_turn_is_stopped_at_once_and_never_runs(new_arta):
+    arta = new_arta()
+    chat, ran = Chat(arta, stoppable=True), []
+    turn = chat.turn(ANA)
+    release = turn.queue()
+    assert (await chat.ask(ANA, "stop")).text.startswith("Stopped")
+    with turn.running():  # An adapter that does not look first.
+        release()
+        await asyncio.sleep(0)
+        ran.append(True)
+    assert (turn.stopping, ran) == (True, [])
+    assert "stopped" in await arta.answer("", ANA_IN_OPS, private=True)
+
+
+async def test_a_second_stop_is_answered_without_a_wait(arta, mocker):
+    mocker.patch("arta_core._asking.stopping.LOOKS", (0,))
+    with arta.job("Export", origin=ANA, stoppable=True):
+        await arta.answer("stop", ANA)
+        mocker.patch("arta_core._asking.stopping.LOOKS", (3600,))
+        assert "has not ended yet" in await asyncio.wait_for(arta.answer("stop", ANA), 15)
+
+
+@pytest.mark.parametrize("digit", ["2", "۲", "٢", "２", "२"])
+async def test_a_page_is_understood_in_any_scripts_digits(digit):
+    arta = Arta(operators=[OLGA.account])
+    for number in range(12):
+        Chat(arta).overhear(Origin(f"c:{number}", None))
+    assert "page 2" in await arta.answer(f"all {digit}", OLGA)
