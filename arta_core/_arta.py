@@ -377,10 +377,6 @@ class Arta:
         async with within(PATIENCE):
             await self._people.unlink(account)
 
-    def _asking_handle(self) -> str | None:
-        turn = self._context.turn()
-        return turn.handle if turn else None
-
     def _asker(self, origin: Origin | None, private: bool | None) -> tuple[Origin | None, bool]:
         origin = self.origin() if origin is None else check_origin(origin)
         if private is None:

@@ -287,7 +287,9 @@ class Sender:
                 due[pending] = news
         return due, [one.row for one in own if one.row is not None and scope.owns(one.row)]
 
-    def _message(self, asker: Origin, due: dict[Pending, News], among: list[Row]) -> tuple[str, dict[Pending, News]]:
+    def _message(
+        self, asker: Origin, due: dict[Pending, News], among: list[Row]
+    ) -> tuple[str, dict[Pending, News]]:
         """Return the text for as much of *due* as one message holds, and which part that is."""
         reader, limit = self._questions.reader(asker, self.bot), self.bot.platform.reply_limit
         now = self._backend.registry.now()

@@ -16,12 +16,11 @@ from arta_core._model.errors import Ending, ending_of, name_of
 _NOT_THE_HOSTS = ("arta_", "asyncio.")
 
 _lock = threading.RLock()
-_watchers = 0
 
 
 class _Factory:
     def __init__(self, earlier: Callable[..., logging.LogRecord]) -> None:
-        self.earlier = earlier
+        self.earlier, self.users = earlier, 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
         record = self.earlier(*args, **kwargs)
@@ -44,20 +43,19 @@ def _note(context: Context, record: logging.LogRecord) -> None:
 
 def watch_logs(context: Context, library_loggers: tuple[str, ...]) -> Callable[[], None]:
     """Note the errors that are logged in the turns of *context*, until the result is called."""
-    global _watchers
     with _lock:
         context.library_loggers.append(library_loggers)
-        _watchers += 1
-        if not isinstance(factory := logging.getLogRecordFactory(), _Factory):
-            logging.setLogRecordFactory(_Factory(factory))
+        current = logging.getLogRecordFactory()
+        factory = current if isinstance(current, _Factory) else _Factory(current)
+        factory.users += 1
+        logging.setLogRecordFactory(factory)
 
     def unwatch() -> None:
-        global _watchers
         with _lock:
             context.library_loggers.remove(library_loggers)
-            _watchers -= 1
+            factory.users -= 1
             # One that the host has wrapped in turn stays, and does nothing.
-            if not _watchers and isinstance(factory := logging.getLogRecordFactory(), _Factory):
+            if not factory.users and logging.getLogRecordFactory() is factory:
                 logging.setLogRecordFactory(factory.earlier)
 
     return unwatch

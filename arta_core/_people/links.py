@@ -84,6 +84,7 @@ class People:
     async def unlink(self, account: str) -> None:
         await self.leave_link(account)
         self._backend.order(Unlink(self._backend.registry.now(), account))
+        await self._backend.settle()
 
     async def leave_link(self, account: str) -> None:
         while not self.is_fixed(account):

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from contextlib import suppress
 from dataclasses import replace
 
 from arta_core._live.registry import Registry
@@ -17,12 +16,14 @@ from arta_core._model.orders import (
     Reset,
     Start,
     Stop,
-    Unlink,
 )
+from arta_core._model.requests import deletion_of
 from arta_core._model.rows import needs_its_process
 from arta_core._runtime import weakly
+from arta_core._store.codec import encode_order, mentions_of
 from arta_core._store.driver import (
     MAX_ORDERS,
+    Announce,
     Delete,
     Found,
     JobKey,
@@ -30,10 +31,11 @@ from arta_core._store.driver import (
     Read,
     SessionKey,
     Stored,
+    Swap,
 )
 from arta_core._store.lease import Lease
 from arta_core._store.rounds import next_round, together
-from arta_core._store.writer import Writer
+from arta_core._store.writer import Writer, requests_of
 
 _ORDERS_A_BATCH = 200
 _ROWS_A_READ = 500
@@ -66,7 +68,7 @@ class OrderQueue:
     """
 
     def __init__(self, registry: Registry, lease: Lease, writer: Writer) -> None:
-        self._now, self._lease, self._announce = registry.now, lease, writer.announcing
+        self._now, self._lease, self._writer = registry.now, lease, writer
         self._forgotten = BoundedMap[str, Forget](MAX_ORDERS)
         registry.order_listeners.append(weakly(self._remember_forgets))
         # In the order of sending. A flood in one lane neither delays nor displaces those before it.
@@ -82,8 +84,6 @@ class OrderQueue:
 
     def add(self, order: AnyOrder) -> None:
         """Any thread may call this."""
-        if isinstance(order, Forget):
-            self._overtake(order)
         match order:
             case Forget() | Stop():
                 self._from_people.waiting.append(order)
@@ -91,15 +91,6 @@ class OrderQueue:
                 self._departures.waiting.append(order)
             case _:
                 self._from_jobs.waiting.append(order)
-
-    def _overtake(self, forget: Forget) -> None:
-        """Drop the waiting orders that name the account. They would be stored after its erasing."""
-        for lane in (self._from_jobs, self._departures):
-            for order in list(lane.waiting):
-                if _names(order, forget.account) and order.at <= forget.at:
-                    with suppress(ValueError):  # It is being sent.
-                        lane.waiting.remove(order)
-                        lane.sent += 1
 
     def _remember_forgets(self, order: Order) -> None:
         """An old copy of the store brings forgotten rows back, so whoever knows better says so."""
@@ -120,7 +111,7 @@ class OrderQueue:
     async def run(self) -> None:
         lane = next(filter(None, self._lanes), self._departures)
         await self._send(lane.batch())
-        if any(isinstance(order, Forget | Unlink) for order in lane.sending):
+        if any(isinstance(order, Forget) for order in lane.sending):
             self._lease.hurry()  # A copy of the store from before these then has an old lease.
         lane.note_sent()
 
@@ -128,6 +119,8 @@ class OrderQueue:
         if not any(isinstance(order, Leave | Drop | Forget | Move | Start) for order in orders):
             await self._announce(orders)  # These cover no row.
             return
+        if forgets := [order for order in orders if isinstance(order, Forget)]:
+            await self._end_requests(forgets)
         self._lease.hurry()  # An order is dated by the store's clock, which may have been set.
         first_pages = await together(_read(order, 0) for order in orders)
         covered: list[Stored] = []
@@ -140,6 +133,20 @@ class OrderQueue:
         if covered or needed:
             await together([Delete(covered), self._announce(needed)])
 
+    def _announce(self, orders: list[AnyOrder]) -> Announce:
+        """Leave out those that a Forget has overtaken: it would have erased them."""
+        oldest = min((order.at for order in orders), default=math.inf)
+        forgets = [forget for _, forget in self._forgotten.items() if forget.at > oldest]
+        return self._writer.announcing([one for one in orders if not _is_erased(one, forgets)])
+
+    async def _end_requests(self, forgets: list[Forget]) -> None:
+        """An old copy of the store brings these back too."""
+        until = {forget.account: forget.at + self._lease.offset for forget in forgets}
+        found = await requests_of(until)
+        ended = [one for one in found if any(one.asked <= until.get(a, 0) for a in one.accounts)]
+        if ended:
+            await Swap({}, deletion_of(ended))
+
     async def _delete_later_pages(self, order: AnyOrder, more: int) -> None:
         # From the back, so that a deletion moves no row that is still to be read.
         for offset in reversed(range(_ROWS_A_READ, _ROWS_A_READ + more, _ROWS_A_READ)):
@@ -150,10 +157,10 @@ class OrderQueue:
         return [one for one in found.listed + found.named if _covers(order, one, now)]
 
 
-def _names(order: AnyOrder, account: str) -> bool:
-    if isinstance(order, Leave):
-        return f"|{account}|" in order.instance_id
-    return isinstance(order, Drop | Unlink) and order.account == account
+def _is_erased(order: AnyOrder, forgets: list[Forget]) -> bool:
+    later = [] if isinstance(order, Forget) else [one for one in forgets if one.at > order.at]
+    text = encode_order(order, 0) if later else ""
+    return any(mention in text for forget in later for mention in mentions_of(forget.account))
 
 
 def _covers(order: AnyOrder, stored: Stored, now: float) -> bool:

@@ -137,6 +137,7 @@ class Replica:
     async def settle(self) -> None:
         """Send the releases and the urgent orders so far, and the changes that came with them."""
         await self._recover()
+        self.lease.hurry()  # A copy of the store from before this call then has an old lease.
         if await self.orders.wait_for_urgent():
             await self._write_all()
         else:
