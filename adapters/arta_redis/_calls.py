@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import quote
 
 from arta_core._model.orders import Forget
-from arta_core._model.rows import Row, needs_its_process
+from arta_core._model.rows import JobKey, Row, RowKey, key_of, needs_its_process
 from arta_core._model.status import URGENCY, Phase
-from arta_core._store.backend import Value, group_of
+from arta_core._store.backend import Value, cap_of, group_of
 from arta_core._store.codec import (
     decode_order,
     decode_row,
@@ -29,21 +29,17 @@ from arta_core._store.driver import (
     Found,
     Get,
     GetGroup,
-    JobKey,
     LeaseNumber,
     Read,
     Release,
     Renew,
     Renewed,
     Resign,
-    RowKey,
     Stored,
     Swap,
     Tidy,
     Write,
-    cap_of,
     is_slight,
-    key_of,
     other_listings,
 )
 

@@ -4,7 +4,7 @@
 
 local version_key, version, prefix, me = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 local call, null = redis.call, cjson.null
-local operations, NONE = {}, {}
+local operations = {}
 
 local found = call('GET', version_key)
 if found == '1' then return redis.error_reply('ARTA_UPGRADE is needed') end
@@ -75,7 +75,7 @@ local function list(key, account, channel, score, ms, other_indexes)
   end
   if account ~= null then add_to(prefix .. 'account:' .. account, score, key) end
   if channel ~= null then add_to(prefix .. 'channel:' .. channel, score, key) end
-  for _, name in ipairs(other_indexes or NONE) do add_to(prefix .. name, score, key) end
+  for _, name in ipairs(other_indexes) do add_to(prefix .. name, score, key) end
   local n = #to_all
   to_all[n + 1], to_all[n + 2] = score, key
   to_due[n + 1], to_due[n + 2] = deadline, due_member(key, account, channel)

@@ -9,21 +9,18 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from arta_core._model import status
-from arta_core._model.rows import Row, needs_its_process
+from arta_core._model.rows import JobKey, Row, RowKey, key_of, needs_its_process
 from arta_core._model.status import Phase
 from arta_core._store.codec import decode_row, dumps, encode_row, to_bytes
 from arta_core._store.driver import (
     Delete,
     Found,
-    JobKey,
     Listing,
     Read,
-    RowKey,
     Stored,
     Tidy,
     Write,
     is_slight,
-    key_of,
     other_listings,
 )
 from arta_sqlite._transaction import BATCH, Transaction

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from arta_core._model.orders import AnyOrder, Forget
-from arta_core._store.backend import Value, group_of
+from arta_core._store.backend import Value, cap_of, group_of
 from arta_core._store.codec import (
     decode_order,
     encode_order,
@@ -26,7 +26,6 @@ from arta_core._store.driver import (
     Renew,
     Resign,
     Swap,
-    cap_of,
 )
 from arta_sqlite._transaction import Records, Transaction
 

@@ -9,14 +9,14 @@ A driver keeps five things, all within one namespace:
 - *Rows*, by key and by the process that wrote them. Several can have one session or job.
 - *Orders*, in a log that every process follows.
 - *Job keys*, each with one holder.
-- *Values*: small texts by name, such as links and link codes.
+- *Values*: small texts by name, such as links and requests for notices.
 
 Times in rows and orders are readings of this process's clock, which mean nothing to another
 process: store them with the round's *offset* added, and take it off again when reading. Lengths
 of time (`lease`, `keep`, `ttl`) are seconds from now on the store's own real clock.
 
 Text may hold NUL or half of a surrogate pair, and a job's numbers may be of any size. They come
-back as they were. Whatever a driver cannot read, it skips.
+back as they were. `codec` spells rows and orders so. Whatever a driver cannot read, it skips.
 """
 
 from abc import ABC, abstractmethod
@@ -33,7 +33,6 @@ from arta_core._model.rows import SessionKey as SessionKey
 from arta_core._model.rows import key_of as key_of
 from arta_core._model.status import Phase, is_unfinished
 from arta_core._store.backend import Value
-from arta_core._store.backend import cap_of as cap_of
 
 TIMEOUT = 1.0  # Seconds that a driver waits for its store at a stretch; less than a question waits.
 MAX_ORDERS = 10_000  # Kept for other processes to follow, and queued while the store is away.
@@ -308,7 +307,7 @@ class Swap(Call[Literal["done", "changed", "full"]]):
     """Set or delete the values in *new*, all or none.
 
     The reply is "changed" if a value in *seen* is no longer so. It is "full" if *new* would add
-    a value with a `ttl` while its group (`group_of`, None for most) has `cap_of` those already.
+    a value with a `ttl` while its group (`backend.group_of`) has `backend.cap_of` those already.
     """
 
     seen: Mapping[str, str | None]
