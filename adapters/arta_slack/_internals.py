@@ -84,6 +84,23 @@ class Bolt:
 
         adapter.override(self.app, name, awaited if self.is_async else plain)
 
+    def on_server_start(self, adapter: Adapter[Any], call: Callable[[], None]) -> None:
+        """Have *call* called on the loop of an AsyncApp's own web server, as that starts."""
+        make = self.app.server
+
+        async def started(web_app: object) -> None:
+            if adapter.attached:
+                with adapter.contained("start to send notices"):
+                    call()
+
+        def server(*args: object, **kwargs: object) -> object:
+            made = make(*args, **kwargs)
+            if not (hooks := made.web_app.on_startup).frozen:
+                hooks.append(started)
+            return made
+
+        adapter.override(self.app, "server", server)
+
     def replace_listeners(
         self, adapter: Adapter[Any], replace: Callable[[Request, Listener], Listener]
     ) -> None:

@@ -36,6 +36,8 @@ class Notices:
         needs_its_loop = bolt.is_async and (not bolt.has_one_token or bolt.app.client.session)
         if self._watch_loop() or not needs_its_loop:
             self._adapter.resume_notices(self._key)
+        else:
+            bolt.on_server_start(self._adapter, self.resume)
 
     def send_as(self, via: str | None) -> None:
         """Take note of the app's id, which only a request or a token for Socket Mode tells."""

@@ -84,8 +84,16 @@ class Turn:
 
     def hold_until(self, task: "asyncio.Future[Any]") -> None:
         """Keep the turn running until a handler's *task* has ended, however it ends."""
-        if self._work is not None:
-            task.add_done_callback(self._held_by(self._context.registry.hold))
+        if self._work is None:
+            return
+        release = self._held_by(self._context.registry.hold)
+
+        def ended(task: "asyncio.Future[Any]") -> None:
+            if task.cancelled() and not self.stopping:
+                self.fail(asyncio.CancelledError())
+            release()
+
+        task.add_done_callback(ended)
 
     def owe_reply(self, seconds: float) -> Callable[[], None]:
         """Keep the turn unfinished after its handlers, until the result is called or time is up.

@@ -1,11 +1,12 @@
 """A turn that turns out to be in a thread, and facts that an adapter keeps for its next run."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
 
 from tests.chat import Chat
-from tests.support import ANA_IN_OPS, eventually
+from tests.support import ANA, ANA_IN_OPS, eventually
 
 IN_THREAD = replace(ANA_IN_OPS, thread="7")
 
@@ -89,6 +90,14 @@ async def test_a_platforms_stop_button_spares_other_threads_and_later_turns(arta
     assert (await stopping, [turn.stopping for turn in turns]) == (True, [True, False, False])
     holds.clear()
     assert not await chat.adapter.stop_turns(IN_THREAD)
+
+
+async def test_a_turn_whose_handlers_task_is_cancelled_is_cut_short(arta, chat):
+    task = asyncio.create_task(asyncio.Event().wait())
+    chat.turn(ANA_IN_OPS).hold_until(task)
+    task.cancel()
+    await asyncio.wait([task])
+    assert "cut short" in (await chat.ask(ANA)).text
 
 
 async def test_facts_are_recalled_by_key_from_the_newest(new_arta, clock):

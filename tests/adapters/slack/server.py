@@ -62,6 +62,9 @@ class SlackServer(SlackStandIn):
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        for thread in threading.enumerate():  # One that waited for an answer would log later.
+            if thread.name == "arta-slack":
+                thread.join(10)
 
     @property
     def sent(self):

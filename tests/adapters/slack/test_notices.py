@@ -4,6 +4,7 @@ import asyncio
 import socket
 
 import pytest
+from aiohttp.test_utils import TestServer
 from slack_bolt.authorization import AuthorizeResult
 
 from arta_bot._stand_ins import HANG_UP, SILENCE, Refusal
@@ -178,6 +179,29 @@ async def test_a_notice_is_sent_with_the_token_of_its_installation_and_needs_no_
         installed().attach(await process())
     (notice,) = await eventually(lambda: list(slack.replies))
     assert notice.params["token"] == token
+
+
+@pytest.mark.parametrize("kind", ["AsyncApp"])
+@pytest.mark.parametrize("has_authorize", [False, True])
+async def test_an_async_app_that_is_attached_before_its_loop_runs_needs_no_new_request(
+    new_host, process, slack, stack, has_authorize
+):
+    loops = set()
+
+    async def authorize(enterprise_id, team_id):
+        loops.add(asyncio.get_running_loop())
+        return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=slack.token)
+
+    options = {"token": None, "authorize": authorize} if has_authorize else {}
+    attachment = (host := new_host(**options)).attach(arta := await process())
+    await host.ask()
+    attachment.detach()
+    await arta.__aexit__(None, None, None)
+    await asyncio.to_thread((host := new_host(**options)).attach, arta := await process())
+    finish_a_job(arta)
+    await stack.enter_async_context(TestServer(host.app.web_app(), host="127.0.0.1"))
+    await eventually(lambda: slack.replies)
+    assert loops <= {asyncio.get_running_loop()}
 
 
 async def test_after_a_restart_each_workspace_of_an_enterprise_is_tried(installed, process, slack):
