@@ -6,7 +6,6 @@ import pytest
 
 from arta_core import Arta, Origin
 from tests.adapters.discord_support import KINDS, Handler, handlers_end, start
-from tests.discord_host import discord
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import ANA_IN_DISCORD_DM, ANA_ON_DISCORD, Pause
 
@@ -56,7 +55,7 @@ async def test_visibility_all_widens_the_command_only_where_people_are_named(dc,
         assert ("Export" in (await dc.ask(DC_BO)).text) == (allow is not None)
 
 
-async def test_a_stranger_whom_the_listener_ignores_is_not_in_the_owners_prompt(dc):
+async def test_a_stranger_whom_the_host_ignores_is_not_in_the_owners_prompt(dc):
     arta = Arta(visibility="all")
 
     @dc.client.event
@@ -64,10 +63,15 @@ async def test_a_stranger_whom_the_listener_ignores_is_not_in_the_owners_prompt(
         if message.author.id == 900:
             await message.channel.send("Yes.")
 
+    @dc.guard
+    async def check(interaction):
+        return only_ana(interaction)
+
+    dc.slash(on_message, "export")
     await start(dc, arta, allow=only_ana)
     for person in (DC_ANA, DC_BO):
         dc.server.say(person, "<@888> hi", dc.server.general)
-    dc.server.slash(DC_BO, "unknown", dc.server.general)
+    dc.server.slash(DC_BO, "export", dc.server.general)
     await handlers_end(dc)
     assert await people_in_anas_prompt(arta) == {"Ana"}
 
@@ -90,8 +94,12 @@ async def test_a_message_that_is_no_command_of_a_bot_of_commands_shows_to_nobody
     assert (len(arta.query()), await people_in_anas_prompt(arta)) == (1, set())
 
 
-async def test_forget_leaves_nothing_of_the_person_in_the_adapter(new_discord_host, arta):
-    dc, person = new_discord_host(discord.Client), {**DC_ANA, "id": "77123"}
+async def test_forget_leaves_nothing_of_the_person_in_the_adapter(dc, arta):
+    person = {**DC_ANA, "id": "77123"}
+
+    @dc.slash
+    async def unanswered(interaction):
+        pass
 
     def is_kept():
         gc.collect()

@@ -12,9 +12,7 @@ from arta_core.adapter import Undeliverable
 from arta_discord._attach import Discord
 from arta_discord._libraries import library_of
 from tests.adapters.discord_support import handlers_end, start, status_in
-from tests.discord_host import commands, (
-    point_at,
-)
+from tests.discord_host import commands, point_at
 from tests.hosts import DC_ANA, DC_BO
 from tests.support import ANA_IN_DISCORD_DM, Pause, senders_rest
 
@@ -256,10 +254,15 @@ async def test_a_notice_outlasts_an_outage(dc, arta, clock, export):
 
 async def test_notify_takes_the_code_of_one_piece_of_work_and_off(dc, arta):
     await start(dc, arta)
-    jobs = [arta.job(label, origin=ANA_IN_GENERAL, stoppable=True) for label in ("Export", "Backup", "Import")]
+    jobs = [
+        arta.job(label, origin=ANA_IN_GENERAL, stoppable=True)
+        for label in ("Export", "Backup", "Import")
+    ]
     for job in jobs:
         job.set_queued()
-    handles = {b.label.split()[1]: b.data.split()[1] for b in (await dc.ask(DC_ANA, action="stop")).buttons}
+    handles = {
+        b.label.split()[1]: b.data.split()[1] for b in (await dc.ask(DC_ANA, action="stop")).buttons
+    }
     await dc.ask(DC_ANA, action="notify", code=handles["Import"])
     await dc.ask(DC_ANA, action="notify", code="off")
     await dc.ask(DC_ANA, action="notify", code=handles["Backup"])
