@@ -24,6 +24,7 @@ from arta_bot._demo._stage import settings_for
 from arta_bot._service import serve
 from arta_bot._stand_ins import DROP, HANG_UP
 from arta_core._operator import Filter, find, flush
+from arta_core._words.language import language_of
 from tests.llm.server import WIRES
 from tests.support import Pause, eventually
 
@@ -35,7 +36,8 @@ GROUPS = 3000
 EXPORTERS = range(1000, 1050)
 KINDS = {"chatter": 70, "hello": 12, "model": 2, "stream": 1, "crash": 5, "/elsewhere": 10}
 UNFINISHED = frozenset({"queued", "active", "running", "stalled", "waiting", "stopping"})
-NOTICE = re.compile(r"(Done|Stopped|Cancelled|Failed|Interrupted[^:]*): Export (\d+)")
+NOTICE = re.compile(r"^(Done|Stopped|Cancelled|Failed|Lost contact): Export (\d+)", re.MULTILINE)
+REPEAT, CUT_OFF = map(language_of("en").say, ["notice.repeat", "bot.cut_off"])
 
 
 @pytest.fixture
@@ -100,6 +102,7 @@ class People:
         self._telegram, self._gateway, self._dice = telegram, gateway, random.Random(1)
         self.sent, self.heard = Counter(), Counter()
         self.notices = []  # Of each, the outcome and the export's number.
+        self.repeats = []  # The same, of those which say that they may be one.
 
     async def chat(self):
         for server in filter(None, [self._send_event() for _ in range(EVENTS_A_ROUND)]):
@@ -126,7 +129,7 @@ class People:
         for server in (self._telegram, self._gateway):
             while server.replies:
                 assert self._is_notice(server.replies.popleft().text)
-        return self.notices
+        return {*self.notices, *self.repeats}
 
     def _exporter(self, number):
         server = self._telegram if number % 2 else self._gateway
@@ -160,8 +163,12 @@ class People:
         return text
 
     def _is_notice(self, text):
-        found = NOTICE.findall(text) if NOTICE.match(text) else []
-        self.notices += [(outcome, int(number)) for outcome, number in found]
+        """Tell whether *text* came unasked, and keep it if so."""
+        if text == CUT_OFF:
+            self.heard["cut off"] += 1
+            return True
+        found = [(outcome, int(number)) for outcome, number in NOTICE.findall(text)]
+        (self.repeats if text.startswith(REPEAT) else self.notices).extend(found)
         return bool(found)
 
 
@@ -234,22 +241,22 @@ async def test_soak(telegram, gateway, model, tmp_path, mocker):
                 f"{number * EVENTS_A_ROUND} events, {time.monotonic() - began:.0f} s:", samples[-1]
             )
 
-    await eventually(lambda: outcomes[-1] in people.take_late_notices())
+    await eventually(lambda: set(outcomes) <= people.take_late_notices())
     await bot.stop()
     sent, notices = people.sent, people.take_late_notices()
     print(f"{sent['/elsewhere']} questions, {bot.model_calls} model calls, {sent['stop']} stops,")
-    print(f"{len(notices)} notices: {dict(Counter(outcome for outcome, _ in notices))}")
+    print(f"{len(notices)} notices: {dict(Counter(outcome for outcome, _ in notices))},")
+    print(f"{len(people.repeats)} of them sent again")
 
     assert people.heard == {
         "answer": sent["/elsewhere"],
         "apology": sent["crash"],
+        "cut off": 1,
         "ok": sent["hello"] + sent["model"] + sent["stream"],
     }
     assert bot.model_calls == sent["model"] + sent["stream"] > 0
-    assert len({number for _, number in notices}) == len(notices)
-    assert ("Cancelled", RESTART_IN) in notices
-    # A notice that meets a fault may have arrived, and so is not sent again.
-    assert len(set(outcomes) - set(notices)) <= ROUNDS // FAULTS_EVERY
+    assert len({number for _, number in people.notices}) == len(people.notices)
+    assert len(people.repeats) <= ROUNDS // FAULTS_EVERY
     assert all(notice in outcomes or notice[0] == "Stopped" for notice in notices)
 
     halfway, last = samples[len(samples) // 2 - 1], samples[-1]
