@@ -47,17 +47,20 @@ async def chat(update: Update, context: ContextTypes.DEFAULT_TYPE) -> None:
     assert context.chat_data is not None
     history: deque[ChatCompletionMessageParam]
     history = context.chat_data.setdefault("history", deque(maxlen=20))
-    history.append({"role": "user", "content": text})
 
-    # Made afresh for each call, and never kept in the history.
+    # It changes with each call, so it goes last, where it spoils no prefix cache.
     awareness = (await arta.elsewhere()).as_prompt()
-    system = f"{INSTRUCTIONS}\n\n{awareness}".strip()
     completion = await openai.chat.completions.create(
-        model=MODEL, messages=[{"role": "system", "content": system}, *history]
+        model=MODEL,
+        messages=[
+            {"role": "system", "content": INSTRUCTIONS},
+            *history,
+            {"role": "user", "content": f"{awareness}\n\n{text}".strip()},
+        ],
     )
 
     answer = completion.choices[0].message.content or "I have no answer to that."
-    history.append({"role": "assistant", "content": answer})
+    history += [{"role": "user", "content": text}, {"role": "assistant", "content": answer}]
     for start in range(0, len(answer), 2000):
         await message.reply_text(answer[start : start + 2000])
 

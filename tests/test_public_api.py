@@ -81,7 +81,7 @@ CALLS = {
     "stoppable=False)",
     "arta_slack.origin_of": "(body)",
     "arta_slack.is_addressed": "(body)",
-    "arta_llm.attach": "(arta)",
+    "arta_llm.attach": "(arta, *, tools=False)",
     "arta_sqlite.SqliteStore": "(path, namespace=None, lease=15)",
     "arta_telegram.attach": "(application, arta, *, command='elsewhere', allow=None, track=None, "
     "overtake=True, stoppable=False)",

@@ -1,4 +1,4 @@
-"""ARTA for the openai and anthropic SDKs: a call to a model is a step of the work that makes it."""
+"""Shows the calls to models and tools, and the approvals, of SDKs and agent frameworks."""
 
 from arta_llm._attach import attach
 

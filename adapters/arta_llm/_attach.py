@@ -1,57 +1,60 @@
-"""Which Artas are attached to which SDKs. Each SDK is hooked once, however many there are."""
+"""Which Artas are attached. Each library is hooked once, however many there are."""
 
-import sys
 import threading
+from collections.abc import Mapping
 from functools import partial
 
 from arta_core import Arta, Attachment
-from arta_llm import _sdks
+from arta_core._model import checks
 from arta_llm._calls import Observer
-from arta_llm._hook import Hook
-from arta_llm._sdks import Sdk
+from arta_llm._hooks import Hooks
+from arta_llm._libraries import LIBRARIES
 
 _lock = threading.Lock()
-_hooks: dict[str, Hook] = {}  # By the SDK's name, while it has an observer.
+_observers: list[Observer] = []
+_hooks: list[Hooks] = []  # One for each library, while there is an observer.
 
 
-def attach(arta: Arta) -> Attachment:
-    """Make each request of the installed SDKs a step in *arta*, in the whole process.
+def attach(arta: Arta, *, tools: bool | Mapping[str, str] = False) -> Attachment:
+    """Show calls to models and tools, and pauses for approval, in *arta*'s turns and jobs.
 
-    Clients that exist already are covered too. This imports the SDKs, which can take seconds.
+    It covers the libraries that the process imports, before or after this, and imports none.
+    A tool call reads "using a tool". With `tools=True` it has the tool's name, and with a mapping
+    from names to labels, those tools have their labels.
 
     Raises:
-        ImportError: Neither openai nor anthropic is installed.
-        RuntimeError: *arta* is attached already, or ARTA does not know an SDK's version.
+        RuntimeError: *arta* is attached already.
     """
     if not isinstance(arta, Arta):
         raise TypeError(f"arta: expected an Arta, not {type(arta).__name__}")
-    sdks = [_sdks.load(name) for name in _sdks.NAMES if _sdks.is_installed(name)]
-    if not sdks:
-        raise ImportError("arta_llm needs a model's SDK: pip install openai, or anthropic")
-    return _attach(arta, sdks)
-
-
-def attach_to_imported(arta: Arta) -> Attachment | None:
-    """Attach only to the SDKs that the process has imported. Return None if there is none."""
-    sdks = [_sdks.load(name) for name in _sdks.NAMES if sys.modules.get(name)]
-    return _attach(arta, sdks) if sdks else None
-
-
-def _attach(arta: Arta, sdks: list[Sdk]) -> Attachment:
-    observer = Observer(arta)
+    observer = Observer(arta, _checked(tools))
     with _lock:
-        if any(other.arta is arta for hook in _hooks.values() for other in hook.observers):
+        if any(other.arta is arta for other in _observers):
             raise RuntimeError("this Arta is attached to the model SDKs already")
-        for sdk in sdks:
-            if sdk.name not in _hooks:
-                _hooks[sdk.name] = Hook(sdk)
-            _hooks[sdk.name].observers += (observer,)
+        _observers.append(observer)
+        if not _hooks:
+            unknown: set[str] = set()
+            _hooks.extend(Hooks(library, unknown) for library in LIBRARIES)
+        for hooks in _hooks:
+            hooks.serve(_observers)
     return Attachment(partial(_detach, observer))
 
 
 def _detach(observer: Observer) -> None:
     with _lock:
-        for name, hook in list(_hooks.items()):
-            hook.observers = tuple(other for other in hook.observers if other is not observer)
-            if not hook.observers:
-                _hooks.pop(name).remove()
+        if observer in _observers:
+            _observers.remove(observer)
+            for hooks in _hooks:
+                hooks.serve(_observers)
+            if not _observers:
+                _hooks.clear()
+
+
+def _checked(tools: object) -> bool | dict[str, str]:
+    if isinstance(tools, bool):
+        return tools
+    if not isinstance(tools, Mapping) or not all(isinstance(name, str) for name in tools):
+        raise TypeError(
+            'tools: expected True, False or labels by name, like {"search": "searching the web"}'
+        )
+    return {name: checks.label(f"tools[{name!r}]", label) for name, label in tools.items()}

@@ -1,69 +1,174 @@
-"""One call to a model, as a step in each attached Arta. No fault leaves this module."""
+"""One call to a model or a tool, as a step in each attached Arta.
 
-from collections.abc import Iterable
+Libraries stand on each other, so several layers can report one call: LangChain, litellm under it,
+and the openai SDK under that. The outermost has the step, and says whether the call has failed.
+The innermost is nearest to the cause, so it names the failure and judges the pieces of a stream.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from contextvars import ContextVar, Token
+from typing import Any, NamedTuple
 
 from arta_core import Arta
 from arta_core._live.context import Step, begin_step
-from arta_core._model.errors import Faults
+from arta_core._model import checks
+from arta_core._model.errors import Ending, Faults, ending_of, name_of
+from arta_llm._pieces import Format
 
-LABEL = "calling the model"
+CALLING, USING, APPROVAL = "calling the model", "using a tool", "your approval"
+
+TOOL_ERROR = "ToolError"  # The name of a tool's failure that arrives as data.
 
 # Pieces come in bursts, and a sign of life takes a lock and goes to the store. So a piece that
-# comes within this many seconds of its work's last sign shares that one.
+# comes within this many seconds of its call's last sign shares that one.
 SAME_MOMENT = 0.05
+
+# The call whose library is running, and so the layer around any call that begins now.
+current: ContextVar["Call | None"] = ContextVar("arta_llm", default=None)
+
+# What frameworks raise in order to pause or to try again. It outlasts a detach, as a call can.
+control_flow: set[type[BaseException]] = set()
+
+
+class Tool(NamedTuple):
+    name: str
+    is_known: bool = True  # It is surely a real tool's name. A model can put anything there.
 
 
 class Observer:
     """One attachment of one Arta."""
 
-    def __init__(self, arta: Arta) -> None:
-        self.arta = arta
+    def __init__(self, arta: Arta, tools: bool | dict[str, str]) -> None:
+        self.arta, self.context = arta, arta._context
         self.faults = Faults("arta_llm", arta._registry.count_fault)
         self.now = arta._registry.now
-        self.noting_a_piece = self.faults.contained("note a piece of a reply")
+        self._tools = tools
+
+    def label(self, tool: Tool | None, otherwise: str) -> str:
+        """Return as much of *tool* as the host lets people see."""
+        if tool is None or self._tools is False:
+            return otherwise
+        if isinstance(self._tools, dict):
+            return self._tools.get(tool.name, otherwise)
+        return checks.label("tool", tool.name) if tool.is_known and tool.name else otherwise
 
 
 class Call:
-    """It belongs to the work that made the request, whichever task or thread reads the reply."""
+    """One layer's view of a call. No fault leaves its methods.
 
-    __slots__ = ("_is_closed", "_steps", "faults", "is_awaited", "is_decoded")
+    It belongs to the work that made it, whichever task or thread reads the reply.
+    """
 
-    def __init__(self, steps: list[tuple[Step, Observer]]) -> None:
-        self._steps = steps
-        self.faults = steps[0][1].faults  # For a fault that is no one Arta's own.
-        self.is_decoded = False  # The SDK makes pieces of the reply. Else the host reads bytes.
-        self.is_awaited = False  # The host is waiting for the next piece.
-        self._is_closed = False
+    # Most calls never set these.
+    _outer: "Call | None" = None
+    _inner_failure: str | None = None  # How the last call of the layer under it has ended.
+    _inner_hides_failure = False  # That came as data, so this layer may take it for a success.
+    _inner_has_pieces = False
+    _format: Format | None = None
+    _is_first_piece = True
+    _is_closed = False
+    is_awaited = False  # The host is waiting for the next piece.
 
-    def piece_arrived(self) -> None:
+    def __init__(self, steps: list[tuple[Step, Observer]], tool: Tool | None) -> None:
+        self._steps, self._tool = steps, tool
+        self.faults, self._now = steps[0][1].faults, steps[0][1].now
+        self._last_sign = self._now()
+
+    @property
+    def has_ended(self) -> bool:
+        return not self._steps
+
+    def inner_layer(self, tool: Tool | None) -> "Call | None":
+        """Return the view of a layer under this one, if what that reports is this same call."""
+        if tool is None or self._tool is None:
+            is_same = tool is self._tool
+        else:  # A framework may put a server's name before those of its tools.
+            is_same = self._tool.name.endswith(tool.name)
+        steps = self._steps
+        if not (is_same and steps) or any(by.context.work() is not s.work for s, by in steps):
+            return None
+        inner = Call(steps, tool)
+        inner._outer = self
+        return inner
+
+    def streams(self, pieces: Format) -> None:
+        """Say what its pieces look like, before the first one."""
+        self._format = pieces
+        if self._outer is not None:
+            self._outer._inner_has_pieces = True
+
+    def piece_arrived(self, piece: Any) -> None:
         self.is_awaited = False
-        for step, observer in self._steps:
-            with observer.noting_a_piece:
-                if observer.now() - step.work.last >= SAME_MOMENT:
-                    step.sign_of_life()
+        try:  # Unlike a `with` block, this costs a piece nothing.
+            failure_in, is_alive = self._format  # type: ignore[misc]
+            if failure_in is not None and (failure := failure_in(piece)):
+                self.end(failure)
+            elif (
+                not self._inner_has_pieces
+                and abs(self._now() - self._last_sign) >= SAME_MOMENT
+                and is_alive(piece, self._is_first_piece)
+            ):
+                self.sign_of_life()
+        except Exception as error:
+            self.faults.report("read a piece of a reply", type(error))
+        self._is_first_piece = False
         if self._is_closed:
             self.end()
 
-    def response_closed(self) -> None:
+    def sign_of_life(self) -> None:
+        for step, observer in self._steps:
+            with observer.faults.contained("note a piece of a reply"):
+                self._last_sign = self._now()
+                step.sign_of_life()
+
+    def closed(self) -> None:
         # An SDK closes the response before an error leaves its stream. So while a piece is
         # awaited, the end is left to whoever awaits it, or the error would be lost.
         self._is_closed = True
         if not self.is_awaited:
             self.end()
 
-    def end(self, error: BaseException | None = None) -> None:
-        """End it; a second call does nothing. A finalizer may call this."""
+    def drop(self) -> None:
+        """End it as neither a success nor a failure. A finalizer may call this."""
+        self.end(GeneratorExit())
+
+    def end(self, error: BaseException | str | None = None) -> None:
+        """End it; a second call does nothing. A string names a failure that came as data."""
         steps, self._steps = self._steps, []
         for step, observer in steps:
-            with observer.faults.contained("end a model call"):
-                step.end(error)
+            with observer.faults.contained("end a call"):
+                failure, is_data = self._failure(error)
+                if (outer := self._outer) is None:
+                    step.end(failure or error)
+                else:
+                    outer._inner_failure, outer._inner_hides_failure = failure, is_data
+                    outer._inner_has_pieces = False
+
+    def _failure(self, error: BaseException | str | None) -> tuple[str | None, bool]:
+        """Return the name of the failure, if it is one, and whether no exception tells of it."""
+        if isinstance(error, str):
+            return self._inner_failure or error, True
+        if error is not None and ending_of(error, tuple(control_flow)) is Ending.FAILURE:
+            return self._inner_failure or name_of(error), False
+        if self._inner_hides_failure and (error is None or isinstance(error, GeneratorExit)):
+            return self._inner_failure, True
+        return None, False
 
 
-def begin_call(observers: Iterable[Observer]) -> Call | None:
+def begin_call(observers: Sequence[Observer], tool: Tool | None) -> Call | None:
     """Begin a call, unless the running code is in no turn or job of any of the *observers*."""
+    if (outer := current.get()) is not None and (inner := outer.inner_layer(tool)):
+        return inner
     steps = []
     for observer in observers:
-        with observer.faults.contained("begin a model call"):
-            if step := begin_step(observer.arta._context, LABEL):
-                steps.append((step, observer))
-    return Call(steps) if steps else None
+        label = CALLING if tool is None else observer.label(tool, USING)
+        if step := begin_step(observer.context, label):
+            steps.append((step, observer))
+    return Call(steps, tool) if steps else None
+
+
+def leave(token: Token[Call | None]) -> None:
+    """Undo a `current.set`."""
+    with suppress(ValueError):  # The collector closes an abandoned coroutine in any context.
+        current.reset(token)

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from typing import Protocol
 
+import arta_llm
 from arta_bot import _access
 from arta_bot._discord import DiscordBot
 from arta_bot._errors import BadSetting, Failure, explained
@@ -21,7 +22,6 @@ from arta_bot._slack import SlackBot
 from arta_bot._telegram import TelegramBot
 from arta_core import Arta, StoreUnavailable
 from arta_core._operator import flush, one_line
-from arta_llm._attach import attach_to_imported
 
 _START = 30.0  # Seconds in which one platform's bad setting ends the whole command.
 _PLATFORM_GRACE = 3.0  # Seconds to tell people, send notices and close. Then the store is flushed.
@@ -87,7 +87,7 @@ async def serve(settings: Settings, arta: Arta, responder: Responder, stop: asyn
             healths = list(served.values())
             routes = health_route(healths), metrics_route(arta, healths)
             await stack.enter_async_context(listening(settings.arta_listen, *routes))
-        _show_model_calls(arta, stack)
+        stack.callback(arta_llm.attach(arta).detach)
         await stack.enter_async_context(arta)
         serving = {}
         for bot, health in served.items():
@@ -97,15 +97,6 @@ async def serve(settings: Settings, arta: Arta, responder: Responder, stop: asyn
             await _supervise(serving, stop)
         finally:
             await _end(serving)
-
-
-def _show_model_calls(arta: Arta, stack: AsyncExitStack) -> None:
-    """Attach to the SDKs that the responder has imported. To import one takes seconds."""
-    try:
-        if attachment := attach_to_imported(arta):
-            stack.callback(attachment.detach)
-    except RuntimeError as error:
-        log.warning("%s; the bot runs without showing model calls", error)
 
 
 async def _supervise(serving: dict[asyncio.Task[None], Health], stop: asyncio.Event) -> None:

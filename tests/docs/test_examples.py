@@ -73,13 +73,13 @@ async def test_llm_bot_sends_each_person_their_own_block_and_keeps_none(start, t
             (TG_BO, "hi"),
         ]:
             assert await ask(telegram, *message) == "Sure."
-    assert ['chat="Telegram Ops"' in messages[0]["content"] for messages in sent] == [
+    assert ['chat="Telegram Ops"' in messages[-1]["content"] for messages in sent] == [
         False,
         True,
         True,
         False,
     ]
-    assert [message["content"] for message in sent[2][1:]] == ["one", "Sure.", "two"]
+    assert [message["content"] for message in sent[2][1:-1]] == ["one", "Sure."]
 
 
 async def test_a_bot_hands_jobs_to_a_worker_that_outlives_a_failure_and_a_stop(start, telegram):

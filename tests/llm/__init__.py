@@ -1,0 +1,3 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.llm.every_library", "tests.llm.fixtures")

@@ -2,15 +2,8 @@ import asyncio
 
 import pytest
 
-import arta_llm
 from tests.llm.clients import CLASSES, Model
-from tests.llm.server import ModelServer
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as started:
-        yield started
+from tests.llm.fixtures import *  # noqa: F403
 
 
 @pytest.fixture
@@ -37,18 +30,3 @@ def model(request, new_model):
 @pytest.fixture(params=[name for name in CLASSES if name.startswith("Async")])
 def async_model(request, new_model):
     return new_model(request.param)
-
-
-@pytest.fixture
-def attach(request):
-    def attach(arta):
-        attachment = arta_llm.attach(arta)
-        request.addfinalizer(attachment.detach)
-        return attachment
-
-    return attach
-
-
-@pytest.fixture
-def attached(arta, attach):
-    return attach(arta)

@@ -1,17 +1,20 @@
-"""Attaching and detaching, for one Arta or several, and SDKs that are missing or unknown."""
+"""Attaching and detaching, for one Arta or several, and libraries that are missing or unknown."""
 
+import logging
 import sys
 from functools import wraps
 from importlib import import_module
 from itertools import permutations
+from types import ModuleType
 
 import pytest
 
 import arta_llm
 from arta_core import Arta
-from arta_llm._attach import attach_to_imported
+from arta_llm._libraries import LIBRARIES
 from tests.llm.clients import CALLING, shown
 from tests.llm.server import refusal
+from tests.processes import finished
 from tests.support import ANA
 
 METHODS = [
@@ -123,45 +126,76 @@ async def test_a_tracer_that_wraps_the_hook_outlasts_the_detach(
     assert len(traced) == 2
 
 
-@pytest.mark.parametrize(("missing", "present"), [("openai", "Anthropic"), ("anthropic", "OpenAI")])
-async def test_either_sdk_is_enough(arta, new_model, attach, monkeypatch, missing, present):
-    monkeypatch.setitem(sys.modules, missing, None)
-    attach(arta)
-    assert await sees_calls(arta, new_model(present))
+@pytest.mark.parametrize(
+    ("tools", "error"),
+    [(["search"], TypeError), ("all", TypeError), ({len: "a"}, TypeError), ({"a": 1}, TypeError)],
+)
+def test_bad_tools_are_refused_and_nothing_changes(arta, attach, tools, error):
+    before = classes()
+    with pytest.raises(error, match=r"^tools.*: expected"):
+        attach(arta, tools=tools)
+    assert classes() == before
 
 
-def test_with_neither_sdk_attach_says_what_to_install(arta, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openai", None)
-    monkeypatch.setitem(sys.modules, "anthropic", None)
-    with pytest.raises(ImportError, match="pip install openai, or anthropic"):
-        arta_llm.attach(arta)
+LATER = """
+import sys
+import arta_llm
+from arta_core import Arta, Origin
+
+arta, finders = Arta(), list(sys.meta_path)
+arta_llm.attach(arta).detach()
+assert sys.meta_path == finders
+arta_llm.attach(arta)
+print([name for name in sys.argv[2:] if name in sys.modules])
+
+import openai
+
+with arta.turn(Origin("telegram:10", "telegram:10")):
+    try:
+        openai.OpenAI(api_key="none", base_url=sys.argv[1]).embeddings.create(model="a", input="b")
+    except openai.PermissionDeniedError:
+        pass
+print(arta.query()[0].error)
+"""
+
+
+async def test_attach_imports_no_library_and_covers_one_imported_later(children, server):
+    names = {library.module.partition(".")[0] for library in LIBRARIES}
+    result = await finished(await children.python("-c", LATER, server.url, *names))
+    assert (result.out.split(), result.err) == (["[]", "PermissionDeniedError"], "")
 
 
 @pytest.mark.parametrize(("module", "name", "method"), METHODS)
-def test_an_sdk_without_a_hooked_method_is_refused_and_nothing_changes(
-    arta, monkeypatch, module, name, method
+async def test_an_sdk_without_a_hooked_method_is_left_alone_and_the_other_works(
+    arta, attach, new_model, monkeypatch, caplog, module, name, method
 ):
     monkeypatch.delattr(class_of("anthropic", module, name), method)
-    before = classes()
-    with pytest.raises(RuntimeError, match=rf"anthropic \d.*, which has no {name}.{method}; it"):
-        arta_llm.attach(arta)
-    assert classes() == before
+    before = classes()[len(METHODS) :]
+    attach(arta)
+    attach(Arta())
+    (warning,) = caplog.messages
+    assert warning.startswith("ARTA cannot attach to anthropic ")
+    assert f", which has no {name}.{method}; it works with 0.18 to " in warning
+    assert classes()[len(METHODS) :] == before
+    assert await sees_calls(arta, new_model("OpenAI"))
 
 
-def test_an_sdk_without_a_needed_module_is_refused(arta, monkeypatch):
-    before = classes()
-    monkeypatch.setitem(sys.modules, "anthropic._response", None)
-    with pytest.raises(RuntimeError, match="which has no BaseAPIResponse"):
-        arta_llm.attach(arta)
-    assert classes() == before
+@pytest.mark.parametrize("name", sorted({library.name for library in LIBRARIES}))
+def test_a_library_of_unknown_shape_costs_one_warning(arta, attach, monkeypatch, caplog, name):
+    modules = [library.module for library in LIBRARIES if library.name == name]
+    for each in list(sys.modules):
+        if each.partition(".")[0] == modules[0].partition(".")[0]:
+            monkeypatch.delitem(sys.modules, each)
+    for each in [modules[0].partition(".")[0], *modules, "agents.run_context"]:
+        monkeypatch.setitem(sys.modules, each, ModuleType(each))
+    attach(arta)
+    (record,) = caplog.records
+    assert record.levelno == logging.WARNING
+    assert record.getMessage().startswith(f"ARTA cannot attach to {name} ")
 
 
-async def test_the_command_attaches_only_to_what_is_imported(arta, new_model, monkeypatch, request):
-    openai, anthropic = new_model("OpenAI"), new_model("Anthropic")
-    with monkeypatch.context() as patch:
-        patch.delitem(sys.modules, "anthropic")
-        request.addfinalizer(attach_to_imported(arta).detach)
-        patch.delitem(sys.modules, "openai")
-        assert attach_to_imported(Arta()) is None
-        assert not {"openai", "anthropic"} & set(sys.modules)
-    assert (await sees_calls(arta, openai), await sees_calls(arta, anthropic)) == (True, False)
+def test_a_hosts_own_package_called_agents_is_left_alone(arta, attach, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "agents", ModuleType("agents"))
+    monkeypatch.delitem(sys.modules, "agents.run_context", raising=False)
+    attach(arta)
+    assert caplog.records == []

@@ -3,16 +3,21 @@
 import gc
 import logging
 import weakref
-from types import FunctionType, ModuleType
 
 import pytest
 
 from tests.faults import broken, steps_taken
 from tests.llm.clients import CALLING, REQUEST, shown
+from tests.llm.every_library import texts_in
 from tests.llm.server import CUT, Answer, refusal, streamed
 from tests.support import ANA, MARKER
 
-STEPS = ["begin a model call", "follow a reply", "note a piece of a reply", "end a model call"]
+STEPS = ["begin a model call", "follow a reply", "note a piece of a reply", "end a call"]
+
+
+@pytest.fixture(autouse=True)
+def _every_piece_is_noted(monkeypatch):
+    monkeypatch.setattr("arta_llm._calls.SAME_MOMENT", 0)
 
 
 async def whole(model):
@@ -119,19 +124,6 @@ async def test_a_reply_that_cannot_be_followed_is_not_left_as_a_step(
         opened = await model.begin_stream()
         assert shown(arta) == ("active", None, None)
         await model.rest(opened)
-
-
-def texts_in(root):
-    """Return every string that *root* keeps alive, leaving out code and its globals."""
-    found, ids, pending = [], set(), [root]
-    while pending:
-        item = pending.pop()
-        if id(item) in ids or isinstance(item, type | ModuleType | FunctionType | logging.Logger):
-            continue
-        ids.add(id(item))
-        found += [repr(item)] if isinstance(item, str | bytes) else []
-        pending += gc.get_referents(item)
-    return " ".join(found)
 
 
 async def test_no_prompt_reply_tool_argument_or_error_message_is_kept(

@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 from tests.llm.clients import CALLING, shown
-from tests.llm.server import CUT, Answer, refusal
+from tests.llm.server import CUT, Answer, refusal, streamed
 from tests.support import ANA, BO, eventually, run_ready_callbacks
 
 pytestmark = pytest.mark.usefixtures("attached")
@@ -95,6 +95,22 @@ async def test_keep_alive_pings_do_not_hide_a_model_that_hangs(arta, model, cloc
         await reading
         assert shown(arta) == BUSY
         await model.rest(stream)
+
+
+async def test_nor_do_they_where_the_host_reads_bytes(arta, model, clock):
+    keep_alives = [model.wire.ping, b"\n", b'data: {"type":"keepalive"}\r\n\r\n']
+    gates = [model.server.gate() for _ in range(4)]
+    parts = zip(gates, [*keep_alives, model.wire.ping + model.wire.piece], strict=True)
+    model.server.will_send(streamed(*(part for pair in parts for part in pair)))
+    with arta.turn(ANA):
+        async with model.streaming_response(stream=True) as response:
+            chunks, seen = response.iter_bytes(), []
+            clock.now += 301
+            for gate in gates:
+                gate.open()
+                await model.next(chunks)
+                seen.append(shown(arta)[0])
+    assert seen == ["stalled", "stalled", "stalled", "active"]
 
 
 @pytest.mark.parametrize("trouble", ["error", "cut"])

@@ -1,0 +1,1 @@
+from tests.llm.fixtures import *  # noqa: F403
