@@ -41,16 +41,22 @@ _LIBRARIES = (
     "anthropic",
     "apscheduler",
     "asyncio",
+    "claude_agent_sdk",
     "discord",
+    "google_genai",
     "httpcore",
     "httpcore2",
     "httpx",
     "httpx2",
+    "LiteLLM",
+    "mcp",
     "openai",
     "redis",
     "slack_bolt",
     "slack_sdk",
     "telegram",
+    "urllib3",
+    "websockets",
 )
 _STORES = ("arta_redis", "arta_sqlite")
 _SHORTEST_SECRET = 4  # Anything shorter is no secret, and would blank out parts of words.

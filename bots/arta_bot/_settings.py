@@ -18,7 +18,6 @@ from pydantic_settings import (
 
 from arta_bot import _access, _environment
 from arta_bot._environment import cleaned
-from arta_bot._environment import proxy_for as proxy_for
 from arta_bot._errors import BadSetting
 from arta_core import Arta
 from arta_core._operator import Store, language_tags

@@ -6,11 +6,12 @@ from functools import partial
 import pytest
 from pydantic import SecretStr
 
+from arta_bot._replies import Replies
 from arta_bot._stand_ins import SILENCE, Refusal
 from arta_core import Arta
 from arta_core._words.language import language_of
 from tests.hosts import TG_ANA
-from tests.support import Pause, eventually, senders_rest, statuses
+from tests.support import ANA, Pause, eventually, senders_rest, statuses
 
 CUT_OFF = language_of("en").say("bot.cut_off")
 
@@ -74,6 +75,16 @@ async def test_an_answer_that_is_on_its_way_is_not_cut_off(run, side, mocker):
     assert [reply.text for reply in side.server.replies] == ["answer"]
 
 
+async def test_a_message_that_is_handed_over_during_the_shutdown_is_not_left_in_silence(
+    arta, mocker
+):
+    replies, chat = Replies(arta, for_ever), mocker.AsyncMock()
+    await replies.cut_off()
+    with pytest.raises(asyncio.CancelledError), arta.turn(ANA):
+        await replies.respond("late", chat)
+    chat.send.assert_awaited_once_with(CUT_OFF)
+
+
 async def test_a_platform_that_hangs_does_not_hold_up_the_shutdown(run, telegram, caplog, mocker):
     mocker.patch("arta_bot._replies._TO_TELL", 0.05)
     arta, shut_down = await run(for_ever)
@@ -102,6 +113,27 @@ def beginnings(server):
     return sorted(reply.text.partition(":")[0] for reply in server.replies)
 
 
+async def test_an_answer_that_a_restart_ends_reads_cut_short(owed, run, side, file, command):
+    store = SecretStr(file["ARTA_STORE"])
+    _, shut_down = await owed(for_ever, arta_store=store)
+    await shut_down()
+    assert beginnings(side.server) == sorted([CUT_OFF, "Cut short"])
+    assert "idle, cut short" in (await command("ps", **file)).out
+    arta, _ = await run(arta_store=store)
+    await senders_rest(arta)
+    assert len(side.server.replies) == 2
+
+
+async def test_a_job_that_a_shutdown_ends_is_told_of_before_the_exit(owed, side):
+    async def respond(text, arta):
+        async with arta.job("Export"):
+            await asyncio.Event().wait()
+
+    _, shut_down = await owed(respond)
+    await shut_down()
+    assert beginnings(side.server) == sorted([CUT_OFF, "Cancelled"])
+
+
 async def test_a_notice_that_is_on_its_way_is_awaited_and_not_repeated(owed, run, side, file):
     pause, store = Pause(), SecretStr(file["ARTA_STORE"])
     _, shut_down = await owed(pause, arta_store=store)
@@ -112,6 +144,17 @@ async def test_a_notice_that_is_on_its_way_is_awaited_and_not_repeated(owed, run
     arta, _ = await run(arta_store=store)
     await senders_rest(arta)
     assert beginnings(side.server) == ["Ended"]
+
+
+async def test_a_notice_that_a_shutdown_cannot_send_comes_after_the_restart(owed, run, side, file):
+    store = SecretStr(file["ARTA_STORE"])
+    _, shut_down = await owed(for_ever, arta_store=store)
+    side.server.outage = 503
+    await shut_down()
+    side.server.outage = None
+    assert beginnings(side.server) == []
+    await run(arta_store=store)
+    assert (await side.server.reply()).text.startswith("Cut short: text message")
 
 
 @pytest.mark.parametrize("side", ["telegram"], indirect=True)
