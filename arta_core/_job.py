@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import traceback
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -10,16 +11,17 @@ from types import TracebackType
 from typing import Any, Literal, Self
 
 from arta_core import _runtime
-from arta_core._asking import stopping
+from arta_core._asking import notices, stopping
 from arta_core._asking.questions import Questions
 from arta_core._live.context import Block, Context
 from arta_core._live.work import Work
 from arta_core._model import checks, status
-from arta_core._model.errors import AlreadyRunning, Faults, Stopped, StoreUnavailable
+from arta_core._model.errors import AlreadyRunning, Faults, Stopped, StoreUnavailable, name_of
 from arta_core._model.orders import Start
+from arta_core._model.origin import Origin
 from arta_core._model.requests import MAX_PER_ACCOUNT, Request, name_for, request_in
 from arta_core._model.rows import Row
-from arta_core._model.status import Phase, is_live
+from arta_core._model.status import Phase, is_live, is_unfinished
 from arta_core._model.tickets import JobSpec, ticket_of
 from arta_core._store.backend import PATIENCE, within
 
@@ -29,6 +31,8 @@ class Job:
 
     `Arta.job` and `Arta.job_from` make it.
     """
+
+    _insists = False  # It starts although its key is held, and although that blocks a loop.
 
     def __init__(
         self,
@@ -48,6 +52,7 @@ class Job:
         self._entered = False
         self._keys: list[tuple[str, str]] = []  # Those that it holds, each with its holder's name.
         self._request: Request | None = None  # For `notify=True`, to store when it starts.
+        self._earlier: Row | None = None  # Its row, as it was when it left its queue.
         self._join_turn()
 
     @property
@@ -110,9 +115,10 @@ class Job:
         with self._registry.lock as now:
             if self._entered and not work.holds:
                 raise RuntimeError("a job is queued before its block or inside it, not after")
-            self._spec, work.ticketed, work.due = spec, True, self._due()
+            self._spec = spec
+            work.ticketed, work.due = True, self._due()
             if self._entered:
-                work.requeued = now
+                work.requeued, self._queued = now, work
                 return ticket
             queued = self._new_work()
             queued.ticketed, queued.handle = True, self._queued.handle if self._queued else None
@@ -128,15 +134,21 @@ class Job:
 
     def __enter__(self) -> Self:
         needs_store = self._backend.shared and (self._spec.key_hash or self._work.ticketed)
-        if needs_store and _runtime.running_loop() is not None:
+        if needs_store and _runtime.running_loop() is not None and not self._insists:
             what = "key: a job with a key" if self._spec.key_hash else "ticket: a queued job"
             raise TypeError(
                 f'{what} waits for the store, so on an event loop it needs "async with"'
             )
-        if needs_store:
-            _runtime.result_of(self._prepare(asyncio.sleep))
-        else:
+        if not needs_store:
             _run_at_once(self._prepare(_block_for))
+            return self._start(interruptible=False)
+        prepared = _runtime.spawn(self._prepare(asyncio.sleep))
+        try:
+            prepared.result()
+        except BaseException:
+            # A signal's handler can raise here, while the claim is still on its way.
+            prepared.add_done_callback(lambda _: self._release_keys())
+            raise
         return self._start(interruptible=False)
 
     def __exit__(
@@ -145,7 +157,7 @@ class Job:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._block.__exit__(kind, error, traceback)
+        self._leave(kind, error, traceback)
         if not self._backend.shared:
             _run_at_once(self._mark_if_stopped())
         elif kind is not GeneratorExit and _runtime.running_loop() is None:
@@ -165,15 +177,32 @@ class Job:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        had_keys = bool(self._keys)
+        # A worker may leave by `os._exit` once its loop has ended. A bot shuts down in good order.
+        is_in_bot = self._work.around is not None or bool(self._context.library_loggers)
+        waits = bool(self._keys) or not is_in_bot
         try:
-            self._block.__exit__(kind, error, traceback)
+            self._leave(kind, error, traceback)
         finally:
-            if had_keys and kind is not GeneratorExit:  # A coroutine that is closed may not wait.
+            if waits and kind is not GeneratorExit:  # A coroutine that is closed may not wait.
                 with suppress(StoreUnavailable):  # Then the lease frees the keys.
                     async with within(PATIENCE):
                         await self._mark_if_stopped()
                         await self._backend.settle()
+
+    def _leave(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        work = self._work
+        if work.stop_asked and work.requeued is not None:  # The next try will not be let in.
+            work.failed, work.cut_short = False, True
+            if isinstance(error, Exception):
+                kind, error = Stopped, Stopped()
+        elif (cause := _what_broke_the_loop(error)) is not None:
+            work.fail(name_of(cause))
+        self._block.__exit__(kind, error, trace)
 
     async def _prepare(self, pause: Callable[[float], Awaitable[None]]) -> None:
         """Take the job out of its queue, and take its key."""
@@ -200,25 +229,27 @@ class Job:
         names = [stopping.stop_mark(self.id), *([self._request.name] if self._request else [])]
         for seconds in stopping.LOOKS:
             is_free = await self._claim(stopping.run_key(self.id), uuid.uuid4().hex)
-            row = await self._backend.find(job_id=self.id)
+            row = self._earlier = await self._backend.find(job_id=self.id)
             mark, *request = (await self._backend.get(names)).values()
             if mark:
                 self._work.stop_asked = True
                 raise Stopped
-            if is_free:
-                return self._take_over(row, request[0] if request else None)
-            if row is not None and is_live(row.phase):
+            if is_free or (row is not None and is_live(row.phase)):
                 break
             await pause(seconds)  # Whoever has the key is starting it, or else cancelling it.
-        raise AlreadyRunning
+        if not (is_free or self._insists):
+            raise AlreadyRunning
+        self._take_over(row, request[0] if request else None)
 
     def _take_over(self, earlier: Row | None, stored_request: str | None) -> None:
         """Carry on from the job's row. A new run gets a new handle, so no old button stops it."""
         if earlier is not None and earlier.phase is Phase.QUEUED:
             self._work.handle = earlier.handle
-            if self._request is not None:  # If it is not stored, it has been ended on purpose.
-                self._request = request_in(self._request.name, stored_request)
-        elif earlier is not None:
+        if earlier is None or self._request is None:
+            return
+        if _is_open(earlier):  # If its request is not stored, that has been ended on purpose.
+            self._request = request_in(self._request.name, stored_request)
+        else:
             self._request = self._new_request(uuid.uuid4().hex)
 
     async def _claim(self, key: str, holder: str) -> bool:
@@ -238,10 +269,8 @@ class Job:
     def _start(self, *, interruptible: bool) -> Self:
         work, around = self._work, self._context.turn_block()
         self._join_turn()
-        work.around, work.on_end = (
-            around.work if around else None,
-            self._release_keys if self._keys else None,
-        )
+        work.around = around.work if around else None
+        work.on_end = self._release_keys if self._keys else None
         work.arrival = next(self._registry.arrivals)
         with self._registry.lock:
             self._block.__enter__()
@@ -269,7 +298,7 @@ class Job:
 
     def _work_to_end(self) -> Work:
         """Return the record that `fail` and `set_outcome` are about: a new one, if it is queued."""
-        if self._work.ticketed and not self._entered:
+        if self._work.ticketed and (self._work.is_queued or not self._entered):
             work = self._new_work()
             work.ticketed = True
             return work
@@ -306,6 +335,106 @@ class Job:
             self._faults.warn_once(
                 f"notify=True was ignored past {MAX_PER_ACCOUNT} for one account"
             )
+
+
+class Delivery(Job):
+    """A ticket in the hands of `arta_queues`. Its queue alone says when it runs, but for a stop.
+
+    So it starts while the store is away, and in the place of a try that still seems to run. It
+    holds no key beyond its start, which a killed worker would leave standing.
+    """
+
+    _insists = True
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls(job._context, job._questions, job._faults, job._spec, ticketed=True)
+
+    @property
+    def owner(self) -> Origin | None:
+        return self._spec.origin
+
+    def requeue(self, due: datetime | None, *, in_memory: bool = False) -> None:
+        """Show it as queued, whatever another process has said. *in_memory*: so is its queue."""
+        when = checks.optional(checks.moment, "due", due)
+        with self._registry.lock as now:
+            self._spec = self._spec._replace(due=when)
+            work = self._work if self._entered else self._work_to_end()
+            work.due, work.dies_with_process, work.requeued = self._due(), in_memory, now
+            here = self._registry.tables.jobs.get(self.id)
+            if self._entered or not (here is None or here.is_queued):
+                return
+            if here is not None:
+                work.handle, work.requeued = here.handle, here.requeued and now
+            self._registry.queue(work)
+            if work.requeued is not None:
+                self._backend.announce(Start(now, self.id, work.handle or ""))
+
+    def fail_with(self, error: BaseException | None) -> None:
+        work = self._work_to_end()
+        work.fail(None if error is None else name_of(error))
+        self._end_if_queued(work)
+
+    def hide(self) -> None:
+        """Take it out of view, if it is queued here."""
+        with self._registry.lock:
+            if (here := self._registry.tables.jobs.get(self.id)) is not None and here.is_queued:
+                self._registry.drop_job(here)
+
+    def abandon(self) -> None:
+        """Leave its block, with its row in the store as a killed process would leave it."""
+        with self._registry.lock:
+            self._registry.drop_job(self._work)
+            self._registry.tables.dirty_jobs.pop(self.id, None)
+        self._block.__exit__(None, None, None)
+
+    async def _leave_queue(self, pause: Callable[[float], Awaitable[None]]) -> None:
+        here = self._registry.tables.jobs.get(self.id)
+        if here is not None and here.stop_asked:
+            self._work.stop_asked = True
+            raise Stopped
+        if here is not None and here.holds:
+            return
+        try:
+            with suppress(StoreUnavailable):
+                await super()._leave_queue(pause)
+        except Stopped:
+            if self._earlier is not None and _is_open(self._earlier):  # Its last try has died.
+                work = self._new_work()
+                work.ticketed = work.stop_asked = work.cut_short = True
+                stopping.end_queued(self._backend, work)
+            raise
+
+    def _start(self, *, interruptible: bool) -> Self:
+        with self._registry.lock:
+            here = self._registry.tables.jobs.get(self.id)
+            if here is not None and here.holds:  # Two runs at once are one job, until both end.
+                here.holds += 1
+                self._work, self._block = here, Block(self._context, here)
+                self._block.__enter__(True)
+                if interruptible:
+                    self._block.allow_interruption()
+            else:
+                super()._start(interruptible=interruptible)
+        self._release_keys()
+        return self
+
+
+def _is_open(row: Row) -> bool:
+    """Tell whether a job has yet to come to its end."""
+    return is_unfinished(row.phase) or notices.is_lost(row)
+
+
+def _what_broke_the_loop(error: BaseException | None) -> Exception | None:
+    """Return the exception for which `asyncio.run` is cancelling its tasks, if no task raised it.
+
+    That is how a queue's time limit arrives, from a signal's handler.
+    """
+    cause = error.__context__ if isinstance(error, asyncio.CancelledError) else None
+    if not isinstance(cause, Exception):
+        return None
+    frames = traceback.walk_tb(cause.__traceback__)
+    return cause if any(f.f_code.co_name.endswith("run_forever") for f, _ in frames) else None
 
 
 def report_progress(context: Context, job: Work, done: object, total: object, step: object) -> None:
