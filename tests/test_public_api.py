@@ -20,6 +20,7 @@ NAMES = {
     "arta_discord": "attach is_addressed origin_of",
     "arta_slack": "attach is_addressed origin_of",
     "arta_llm": "attach",
+    "arta_queues": "attach",
     "arta_redis": "RedisStore",
     "arta_sqlite": "SqliteStore",
     "arta_bot": "main",
@@ -82,6 +83,7 @@ CALLS = {
     "arta_slack.origin_of": "(body)",
     "arta_slack.is_addressed": "(body)",
     "arta_llm.attach": "(arta, *, tools=False)",
+    "arta_queues.attach": "(queue, arta, *, tasks, stoppable=False, notify=False)",
     "arta_sqlite.SqliteStore": "(path, namespace=None, lease=15)",
     "arta_telegram.attach": "(application, arta, *, command='elsewhere', allow=None, track=None, "
     "overtake=True, stoppable=False)",

@@ -1,21 +1,36 @@
-"""Runs the blocks of docs/jobs.md."""
+"""Runs the blocks of docs/jobs.md. Those for other queues run in tests/heavy/queues."""
 
 import asyncio
-import threading
+from contextlib import suppress
 from types import SimpleNamespace
 
-import pytest
+from celery import Celery
 
-import arta_telegram
 from arta_core import Stopped
 from tests.chat import Chat
 from tests.docs.blocks import is_printed, run
-from tests.hosts import OPS, TG_ANA
-from tests.support import ANA, ANA_IN_OPS, Pause, statuses
+from tests.support import ANA, ANA_IN_OPS, Pause, eventually, statuses
 
 
 async def jobs(arta):
     return [(job.label, job.status) for job in (await arta.elsewhere(ANA)).jobs]
+
+
+async def test_the_one_line(arta):
+    def build():
+        pass
+
+    with Celery(broker="memory://", set_as_current=False) as app:
+        build_report = app.task(build, name="build_report", shared=False)
+        run(
+            "arta_queues.attach(app, arta, tasks={build",
+            app=app,
+            arta=arta,
+            build_report=build_report,
+        )
+        with arta.turn(ANA_IN_OPS):
+            build_report.delay()
+    assert is_printed(answer := await arta.answer("", ANA)), answer
 
 
 async def test_an_export_shows_its_progress_and_its_notice(arta, clock):
@@ -60,31 +75,28 @@ async def test_a_stopped_job_cleans_up(arta, mocker):
     delete.assert_awaited_once()
 
 
-async def test_work_in_a_thread(arta):
-    with arta.turn(ANA):
-        await run("def make_album(", arta=arta, asyncio=asyncio, resize=str)["make_album"](
-            [1, 2, 3]
-        )
-    assert [(job.status, job.done) for job in (await arta.elsewhere(ANA)).jobs] == [("done", 3)]
-
-
-async def test_a_job_in_a_thread_is_stopping_until_the_thread_has_noticed(arta):
-    began, go_on = threading.Event(), threading.Event()
-    page = run(
-        "def make_album(",
-        arta=arta,
+async def test_a_handler_that_is_safe_to_cancel(arta, mocker):
+    charge, lock = Pause(), mocker.Mock()
+    buy = run(
+        "def buy(",
         asyncio=asyncio,
-        resize=lambda _: began.set() or go_on.wait(10),
-    )
-    with arta.turn(ANA):
-        album = asyncio.create_task(page["make_album"]([1, 2, 3]))
-        await asyncio.to_thread(began.wait, 10)
-    assert await arta.stop((await arta.elsewhere(ANA)).jobs[0].id)
-    assert await jobs(arta) == [("Resize photos", "stopping")]
-    go_on.set()
-    with pytest.raises(Stopped):
-        await album
-    assert await jobs(arta) == [("Resize photos", "cancelled")]
+        lock_stock=mocker.AsyncMock(return_value=lock),
+        ask_supplier=mocker.AsyncMock(),
+        charge_and_record=charge,
+    )["buy"]
+
+    async def handle():
+        with suppress(Stopped):
+            async with arta.turn(ANA_IN_OPS, stoppable=True):
+                await buy("order")
+
+    handler = asyncio.create_task(handle())
+    await charge.reached()
+    await arta.answer("stop all", ANA)
+    await handler
+    assert (lock.release.called, statuses(arta)[0]) == (True, "stopping")
+    charge.release()
+    await eventually(lambda: statuses(arta)[0] == "idle")
 
 
 async def test_a_queued_job(arta, mocker):
@@ -113,20 +125,6 @@ async def test_a_job_in_a_background_task(arta):
     assert (statuses(arta), await jobs(arta)) == (["idle"], [("Import contacts", "running")])
     pause.release()
     await asyncio.gather(*background)
-
-
-async def test_a_scheduled_callback(tg, arta):
-    pause = Pause()
-    page = run(
-        "def schedule_digest(", arta=arta, arta_telegram=arta_telegram, delay=0, send_digest=pause
-    )
-    tg.on_update(page["schedule_digest"])
-    arta_telegram.attach(tg.app, arta)
-    await tg.start()
-    await tg.hear(TG_ANA, "hi", OPS)
-    await pause.reached()
-    assert await jobs(arta) == [("Daily digest", "running")]
-    pause.release()
 
 
 async def test_a_subscriber(arta):

@@ -10,14 +10,8 @@ from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.schedulers.blocking import BlockingScheduler
 
-from arta_core._live.schedulers import shield_schedulers
 from tests.processes import finished
 from tests.support import ANA, BO, ROOT, run_ready_callbacks
-
-
-@pytest.fixture(autouse=True)
-def _shield(arta):
-    shield_schedulers(arta._context.outside_work)
 
 
 def soon():
@@ -81,10 +75,8 @@ IMPORT = "from apscheduler.schedulers.asyncio import AsyncIOScheduler"
 PROGRAM = """
 import asyncio, sys
 from arta_core import Arta, Origin
-from arta_core._live.schedulers import shield_schedulers
 {before}
 arta = Arta()
-shield_schedulers(arta._context.outside_work)
 print("apscheduler" in sys.modules)
 {after}
 

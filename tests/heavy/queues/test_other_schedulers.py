@@ -3,17 +3,10 @@
 import asyncio
 
 import aiojobs
-import pytest
 import schedule
 from apscheduler.schedulers.tornado import TornadoScheduler
 
-from arta_core._live.schedulers import shield_schedulers
 from tests.support import ANA, BO, Pause, run_ready_callbacks
-
-
-@pytest.fixture(autouse=True)
-def _shield(arta):
-    shield_schedulers(arta._context.outside_work)
 
 
 async def test_apscheduler_on_tornado(arta):
