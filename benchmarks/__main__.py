@@ -21,6 +21,7 @@ GROUPS = (
     "deadlines",
     "command",
     "acting",
+    "queues",
 )
 PACKAGES = (
     "python-telegram-bot",
