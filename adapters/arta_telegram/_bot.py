@@ -1,7 +1,7 @@
 """One bot account: what ARTA knows of it, and the few calls that it makes in its name."""
 
 import traceback
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from arta_core.adapter import Adapter
 from arta_telegram._fields import Json, Parsed, field
@@ -66,7 +66,7 @@ class TopicNames:
 
     def __init__(self) -> None:
         # By chat and topic. It is empty where the name must not show.
-        self._names: Any = Adapter.BoundedMap(MAX_TOPICS)
+        self._names = Adapter.BoundedMap[tuple[int, int], str](MAX_TOPICS)
 
     def name_in(self, message: Parsed) -> str:
         known = self._names.get((message.chat.id, message.message_thread_id))

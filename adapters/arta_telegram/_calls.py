@@ -69,13 +69,15 @@ class Calls:
         return method.startswith(_SENDS_OR_EDITS) and method != _TYPING and self._adapter.attached
 
     def _sent(self, method: str, params: Json, result: Parsed) -> None:
-        with self._adapter.contained("read a call"):
-            chat_id = params.get("chat_id")
-            if chat_id is None or method.lower().endswith("draft"):
-                self._adapter.sent(answers=False)
-            else:
-                channel = channel_of(chat_id, params.get("business_connection_id"))
-                self._adapter.wrote(channel, reply_to=_person_replied_to(result))
+        chat_id, person = params.get("chat_id"), None
+        if chat_id is None or method.lower().endswith("draft"):
+            self._adapter.sent(answers=False)
+            return
+        if (replied := field(result, "reply_to_message")) is not None:
+            with self._adapter.contained("read a reply"):
+                person = _sender_of(replied)
+        channel = channel_of(chat_id, params.get("business_connection_id"))
+        self._adapter.wrote(channel, reply_to=person)
 
     def _refused(self, error: Exception) -> None:
         with self._adapter.contained("read a refusal"):
@@ -88,10 +90,8 @@ def includes_presses(allowed_updates: Collection[str] | None) -> bool:
     return not kinds or "callback_query" in kinds
 
 
-def _person_replied_to(sent: Parsed) -> str | None:
-    replied = field(sent, "reply_to_message")
-    # Every message in a topic replies to the topic's first message.
-    if replied is None or field(replied, "forum_topic_created"):
+def _sender_of(replied: Parsed) -> str | None:
+    if field(replied, "forum_topic_created"):  # Every message in a topic replies to its first.
         return None
     sender = field(replied, "from") or field(replied, "from_user")
     return None if sender is None or field(sender, "is_bot") else f"telegram:{field(sender, 'id')}"

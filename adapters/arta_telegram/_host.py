@@ -55,7 +55,7 @@ class Host(Platform[Incoming]):
         self.calls, self.waits = _calls.Calls(self.adapter), Waits(self.adapter)
         self.lines = _command.Lines(self.answer, self.start_task)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._served: Any = Adapter.BoundedMap(MAX_SERVED)
+        self._served = Adapter.BoundedMap[int, None](MAX_SERVED)
         self._has_refused = False
         self.unfinished = 0  # Updates, where the library's shutdown does not wait for them.
         self.has_finished, self._spent_finishing = False, 0.0
@@ -107,14 +107,14 @@ class Host(Platform[Incoming]):
     def origin(self, event: Incoming) -> Origin | None:
         return event.origin()
 
-    def label(self, event: Incoming) -> str:
-        return label_of(event, self.has_command)
-
     def is_addressed(self, event: Incoming) -> bool:
         return event.is_addressed()
 
     def is_deliberate(self, event: Incoming) -> bool:
         return event.is_deliberate()
+
+    def label(self, event: Incoming) -> str:
+        return label_of(event, self.has_command)
 
     def max_buttons(self) -> int:
         gets_presses = any(bot.gets_presses is not False for bot in list(self.bots.values()))
@@ -130,13 +130,16 @@ class Host(Platform[Incoming]):
 
     def arrive(self, incoming: Incoming) -> Question | None:
         """Call it once, as early as the library allows. Return the question that it is, if any."""
-        with self.adapter.contained("read an update"):
-            if incoming.kind == "callback_query":
+        message = incoming.message
+        if incoming.kind == "callback_query":
+            with self.adapter.contained("read a press"):
                 return self._pressed(incoming)
-            if incoming.kind == "message":  # The command is no edit and no channel's post.
-                if incoming.message.is_topic_message:
+        elif incoming.kind == "message":  # The command is no edit and no channel's post.
+            if message.is_topic_message:
+                with self.adapter.contained("learn a topic's name"):
                     self._learn_topic(incoming)
-                if incoming.message.entities:
+            if message.entities:
+                with self.adapter.contained("read a command"):
                     return self._typed(incoming)
         return None
 
@@ -146,8 +149,9 @@ class Host(Platform[Incoming]):
 
     def departs(self, incoming: Incoming) -> bool:
         """Follow a departure or a migration. Return True if its update must get no turn."""
-        with self.adapter.contained("follow a membership"):
-            return incoming.moves_sessions() and self._follow_membership(incoming)
+        if incoming.moves_sessions():
+            with self.adapter.contained("follow a membership"):
+                return self._follow_membership(incoming)
         return False
 
     def needs_username(self, incoming: Incoming) -> bool:
@@ -162,13 +166,14 @@ class Host(Platform[Incoming]):
             self.adapter.log.warning("could not get the bot's name (%s)", type(error).__name__)
 
     def note_served(self, handler: object, event: Parsed, sender: Parsed) -> None:
-        """Note that *handler* has taken a message."""
-        if self.is_news(sender) and _access.serves(self.entrances(event), handler):
-            self._served.put(sender.id, None)
+        """Note that *handler* has taken a message, whose *sender* `is_news`."""
+        with self.adapter.contained("note who is served"):
+            if _access.serves(self.entrances(event), handler):
+                self._served.put(sender.id, None)
 
     def is_news(self, sender: Parsed) -> bool:
         """Tell whether it would change anything to learn that *sender* is served."""
-        return not (sender is None or sender.id in self._served or self.adapter.has_allow)
+        return not (self.adapter.has_allow or sender is None or sender.id in self._served)
 
     async def unless_cancelled(self, turn: Turn, work: Awaitable[Any]) -> Any:
         """A stop cancels what its handler awaits. Another handler may await the same thing."""

@@ -32,6 +32,8 @@ class Waits:
 
     def note(self, key: Hashable, state: object, by: Origin | None, *, waits: bool = True) -> None:
         """Note a conversation's state after an update from *by*. None says that it is not open."""
+        if state is None and key not in self._open:
+            return
         with self._lock:
             known = self._open.get(key)
             if state is None:

@@ -331,7 +331,7 @@ async def test_a_message_that_is_stopped_in_the_queue_never_runs(start, pause, a
     for _ in range(tg.app.concurrent_updates):
         tg.server.say(TG_BO, "/export")
     tg.server.say(TG_ANA, "/ping")
-    await eventually(lambda: statuses(arta) == ["active", "queued"])
+    await eventually(lambda: sorted(statuses(arta)) == ["active", "queued"])
     assert (await stop(tg)).startswith("Stopped /ping")
     pause.release()
     await tg.drain()

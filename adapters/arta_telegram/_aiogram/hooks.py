@@ -12,8 +12,9 @@ from aiogram.dispatcher.event.bases import CancelHandler, SkipHandler
 from aiogram.dispatcher.middlewares.error import ErrorsMiddleware
 from aiogram.dispatcher.middlewares.user_context import UserContextMiddleware
 from aiogram.fsm.middleware import FSMContextMiddleware
+from aiogram.fsm.storage.memory import DisabledEventIsolation
 from aiogram.methods import TelegramMethod
-from aiogram.types import Message, Update
+from aiogram.types import Update
 
 from arta_core import Arta, Origin
 from arta_core.adapter import Adapter, Turn
@@ -199,7 +200,8 @@ class AiogramHost(Host):
             turn = self.turn(incoming)
         if turn is None:
             return await self._feed_update(bot, update, **data)
-        release = turn.queue()
+        is_isolated = type(self._dispatcher.fsm.events_isolation) is not DisabledEventIsolation
+        release = turn.queue() if is_isolated else turn.hold()
         self.unfinished += 1
         try:
             return await self._feed_update(bot, update, **data, **{_TURN: (turn, release)})
@@ -212,10 +214,10 @@ class AiogramHost(Host):
         if (carried := data.pop(_TURN, None)) is None:
             return await handler(update, data)
         turn, release = carried
-        if turn.stopping:  # It was stopped while it waited for the lock.
+        if turn.stopping:  # It was stopped on its way here.
             return None
         result = None
-        with turn.running(handled=False):
+        with turn.running(release, handled=False):
             release()
             try:
                 work = handler(update, data)
@@ -233,18 +235,15 @@ class AiogramHost(Host):
         return result
 
     async def _match(self, handler: Handler, event: Any, data: dict[str, Any]) -> Any:
-        with self.adapter.contained("note a match"):
-            turn, matched = self.adapter.current_turn(), data["handler"]
-            turn.handled()
-            if not matched.awaitable:  # It runs on a thread, which nothing can interrupt.
-                turn.forbid_stop()
-            if type(event) is Message and self.is_news(event.from_user):
-                # A middleware of the host's that comes after this one may still turn them away.
-                inner = [
-                    m for r in data["event_router"].chain_head for m in r.message.middleware[::-1]
-                ]
-                if inner[:1] == [self._match]:
-                    self.note_served(matched, event, event.from_user)
+        turn, matched = self.adapter.current_turn(), data["handler"]
+        turn.handled()
+        if not matched.awaitable:  # It runs on a thread, which nothing can interrupt.
+            turn.forbid_stop()
+        if data["event_update"].message is event and self.is_news(event.from_user):
+            # A middleware of the host's that comes after this one may still turn them away.
+            around = (router.message.middleware for router in data["event_router"].chain_head)
+            if next(filter(None, around))[-1] == self._match:
+                self.note_served(matched, event, event.from_user)
         return await handler(event, data)
 
     async def _note_state(self, turn: Turn, data: dict[str, Any]) -> None:

@@ -19,7 +19,13 @@ AnyApplication: TypeAlias = Application[Any, Any, Any, Any, Any, Any]
 def require(application: AnyApplication) -> None:
     library, versions = f"python-telegram-bot {telegram.__version__}", "20.8 to 22.8"
     for owner, *paths in (
-        (application, "_initialized", "_job_queue", "bot._do_post", "update_processor"),
+        (
+            application,
+            "_initialized",
+            "_job_queue",
+            "bot._do_post",
+            "update_queue._unfinished_tasks",
+        ),
         (ConversationHandler, "_conversations", "_get_key", "timeout_jobs"),
         (filters, "_MergedFilter.or_filter", "_InvertedFilter.inv_filter", "_XORFilter.xor_filter"),
         (telegram, "LinkPreviewOptions", "request.BaseRequest._request_wrapper"),

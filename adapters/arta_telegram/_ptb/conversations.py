@@ -7,7 +7,7 @@ from telegram import Update
 from telegram.ext import CommandHandler, ConversationHandler
 
 from arta_core import Origin
-from arta_core.adapter import Adapter
+from arta_core.adapter import Adapter, Turn
 from arta_telegram._ptb.bot import AnyApplication
 from arta_telegram._waits import MAX_OPEN, Waits
 
@@ -22,10 +22,10 @@ class Position(NamedTuple):
 class Conversations:
     def __init__(self, adapter: Adapter[Any], waits: Waits) -> None:
         self._adapter, self._waits = adapter, waits
-        self._handlers: list[Any] = []  # The host's, as of the last update.
+        self.handlers: list[Any] = []  # The host's, as of the last update.
         # The id of the job that will time each conversation out, and the other way round.
-        self._jobs: Any = Adapter.BoundedMap(MAX_OPEN)
-        self._timed_out_by: Any = Adapter.BoundedMap(MAX_OPEN)
+        self._jobs = Adapter.BoundedMap[tuple[Any, Hashable], str](MAX_OPEN)
+        self._timed_out_by = Adapter.BoundedMap[str, tuple[Any, Hashable]](MAX_OPEN)
 
     def watch_timeouts(self, application: AnyApplication) -> None:
         if application._job_queue is None:  # The public property would warn.
@@ -45,15 +45,16 @@ class Conversations:
         self._jobs.discard_where(lambda key, _: self._waits.state_of(key) is None)
         self._timed_out_by.discard_where(lambda _, key: key not in self._jobs)
 
-    def after(self, update: Update, origin: Origin | None, handlers: list[Any]) -> None:
-        """Call it when the last handler of *update* has ended."""
-        if handlers != self._handlers:
-            self._handlers = handlers
+    def after(self, update: Update, turn: Turn, handlers: list[Any]) -> None:
+        """Call it when the last handler of *update* has ended, and *turn* is about to."""
+        if handlers != self.handlers:
+            self.handlers = handlers
             self._waits.close(lambda key, _: key[0] not in handlers)  # The host has removed it.
         for handler in handlers:
             with self._adapter.contained("read a conversation"):
                 if (key := _key_of(handler, update)) is not None:
-                    self._read(handler, key, update, origin)
+                    self._read(handler, key, update, turn.origin)
+        self._waits.leave(turn)
 
     def _read(self, handler: Any, key: Hashable, update: Update | None, by: Origin | None) -> None:
         own = handler, key

@@ -19,6 +19,7 @@ from telegram.ext import (
     filters,
 )
 
+from arta_core.adapter import Adapter
 from arta_telegram._access import MAYBE, NO, YES, Entrance, Listed, as_asked, as_unlisted
 from arta_telegram._ptb.bot import AnyApplication
 
@@ -28,8 +29,8 @@ Table: TypeAlias = dict[int, list[Any]]
 class Handlers:
     """The application's handlers, which the host may change at any time."""
 
-    def __init__(self, application: AnyApplication) -> None:
-        self._application = application
+    def __init__(self, application: AnyApplication, adapter: Adapter[Any]) -> None:
+        self._application, self._adapter = application, adapter
         self._seen: Table = {}
         self.conversations: list[Any] = []  # Those that can be open while none around them is.
         self.guard_ids: set[int] = set()
@@ -38,8 +39,11 @@ class Handlers:
         self._screenings: dict[int, Screening] = {}  # By id() of the question.
 
     def refresh(self) -> None:
-        if self._application.handlers == self._seen:
-            return
+        if self._application.handlers != self._seen:
+            with self._adapter.contained("read the handlers"):
+                self._read()
+
+    def _read(self) -> None:
         self._seen = {group: list(each) for group, each in self._application.handlers.items()}
         table = _without_gates(self._seen)
         self.conversations = list(_outermost(chain.from_iterable(table.values())))

@@ -29,10 +29,10 @@ def _noting_matches(handle_update: Any, hosts: Mapping[int, "PtbHost"]) -> Any:
     """The library tells nobody but the handler itself that it has matched."""
 
     @wraps(handle_update)
-    async def noted(handler: Any, update: Any, application: Any, *args: Any, **kwargs: Any) -> Any:
+    def noted(handler: Any, update: Any, application: Any, *args: Any, **kwargs: Any) -> Any:
         if (host := hosts.get(id(application))) is not None:
             host.note_match(handler, update)
-        return await handle_update(handler, update, application, *args, **kwargs)
+        return handle_update(handler, update, application, *args, **kwargs)
 
     return noted
 
@@ -51,7 +51,7 @@ class PtbHost(Host):
         super().__init__(arta, options)
         self._application, self._bot = application, PtbBot(application)
         self._run_handlers = application.process_update  # Still the host's own.
-        self._handlers = Handlers(application)
+        self._handlers = Handlers(application, self.adapter)
         self._queue = Queue(application, self.adapter)
         self._conversations = Conversations(self.adapter, self.waits)
         self._running: dict[int, Arrival] = {}  # By id() of the update, tracked or not.
@@ -104,7 +104,7 @@ class PtbHost(Host):
                 # Only a task for an update is a handler: any other may be an endless loop.
                 if (arrival := host._running.get(id(update))) is not None:
                     return host._start_part(arrival, coroutine, options.get("name"), create)
-                host._queue.hand_on(update)
+                host._queue.hand_on(update, coroutine)
                 return create(coroutine)
 
             async def process_error(
@@ -183,7 +183,7 @@ class PtbHost(Host):
         arrival.question = self.arrive(arrival.incoming)
         return arrival
 
-    def _queued(self, update: Update) -> Arrival:
+    def _queued(self, update: Update, waits: bool) -> Arrival:
         """A question stays in the queue too, so a refused one reaches the host in its place."""
         arrival = self._arrive(update)
         if arrival.question is not None:
@@ -191,7 +191,8 @@ class PtbHost(Host):
                 self.lines.join(arrival.question)
         elif not arrival.incoming.moves_sessions():  # That waits for the turns ahead of it.
             arrival.turn = self.adapter.turn(arrival.incoming)
-            arrival.release = arrival.turn.queue()
+            if waits:
+                arrival.release = arrival.turn.queue()
         return arrival
 
     async def _process(self, update: Update) -> Any:
@@ -217,6 +218,7 @@ class PtbHost(Host):
             if arrival.release is not None:
                 arrival.release()
             self._running[id(update)] = arrival
+            self._handlers.refresh()
             try:
                 work = self._run_handlers(update)
                 return await (self.unless_cancelled(turn, work) if self.options.stoppable else work)
@@ -228,12 +230,10 @@ class PtbHost(Host):
     def note_match(self, handler: object, update: Any) -> None:
         if (arrival := self._running.get(id(update))) is None or arrival.turn is None:
             return
-        with self.adapter.contained("note a match"):
-            self._handlers.refresh()
-            if id(handler) not in self._handlers.guard_ids:
-                arrival.turn.handled()
-                if update.message is not None:
-                    self.note_served(handler, update, update.message.from_user)
+        if id(handler) not in self._handlers.guard_ids:
+            arrival.turn.handled()
+            if update.message is not None and self.is_news(update.message.from_user):
+                self.note_served(handler, update, update.message.from_user)
 
     def _start_part(
         self, arrival: Arrival, work: Any, name: str | None, create: Callable[[Any], Any]
@@ -269,11 +269,14 @@ class PtbHost(Host):
             return
         update, turn = arrival.incoming.event, arrival.turn
         self._running.pop(id(update), None)
-        if self.adapter.attached and turn is not None:
-            with self.adapter.contained("read the conversations"):
-                self._handlers.refresh()
-                self._conversations.after(update, turn.origin, self._handlers.conversations)
-                self.waits.leave(turn)
+        self._handlers.refresh()
+        handlers = self._handlers.conversations
+        if (
+            (handlers or self._conversations.handlers)
+            and self.adapter.attached
+            and turn is not None
+        ):
+            self._conversations.after(update, turn, handlers)
 
     def _save_data(self, update: Update) -> None:
         """The library marks a blocking handler's data for saving only if it gets to its end."""

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from telegram import Update
+from telegram.ext import SimpleUpdateProcessor
 
 from arta_core.adapter import Adapter, Turn
 from arta_telegram._command import Question
@@ -33,26 +34,32 @@ class Queue:
         self._waiting: dict[int, Arrival] = {}  # By id() of the update.
         self._just_taken: int | None = None  # From the queue, and not yet handed on.
 
-    def watch(self, arrive: Callable[[Update], Arrival]) -> None:
-        """Have *arrive* called with each update that is queued."""
-        self._watch_queue(arrive)
-        self._watch_processor()
+    def watch(self, arrive: Callable[[Update, bool], Arrival]) -> None:
+        """Have *arrive* called with each update that is queued, and whether it may have to wait."""
+        processor = self._application.update_processor
+        # The library's own starts an update at once if it has room, and drops none.
+        is_simple = type(processor) is SimpleUpdateProcessor
+        self._watch_queue(arrive, processor.max_concurrent_updates if is_simple else 0)
+        if not is_simple:
+            self._watch_processor()
         self._adapter.on_detach(self._drop_all)
 
     def take(self, update: Update) -> Arrival | None:
         """Note that the handling of *update* begins. None says that it was not seen queued."""
+        if self._just_taken == id(update):
+            self._just_taken = None
         if (arrival := self._waiting.pop(id(update), None)) is not None:
             arrival.handling = None
         return arrival
 
-    def hand_on(self, update: object) -> None:
-        """Note that the library has started a task for *update*, which will reach the processor."""
+    def hand_on(self, update: object, coroutine: Awaitable[Any]) -> None:
+        """Note a task for *update*. The library starts one at once, unless it is sequential."""
         if self._just_taken == id(update):
-            self._just_taken = None
+            self._follow(id(update), coroutine)
 
-    def _watch_queue(self, arrive: Callable[[Update], Arrival]) -> None:
+    def _watch_queue(self, arrive: Callable[[Update, bool], Arrival], room: int) -> None:
         application, adapter, waiting = self._application, self._adapter, self._waiting
-        queue = application.update_queue
+        queue: Any = application.update_queue
         put, get, done = queue.put_nowait, queue.get_nowait, queue.task_done
 
         def put_nowait(item: Any) -> None:  # `put` ends here too.
@@ -60,7 +67,7 @@ class Queue:
             is_new = isinstance(item, Update) and id(item) not in waiting
             if is_new and adapter.attached and application.running:
                 with adapter.contained("queue an update"):
-                    waiting[id(item)] = arrive(item)
+                    waiting[id(item)] = arrive(item, queue._unfinished_tasks > room)
 
         # The host may empty the queue itself, and so does the library when it is cancelled.
         def get_nowait() -> Any:  # `get` ends here too.

@@ -150,10 +150,9 @@ class TelebotHost(Host):
         return {"message": question.typed.body, "handlers": [only], "update_type": "message"}
 
     def note_match(self, handler: Json, event: Parsed) -> None:
-        with self.adapter.contained("note a match"):
-            self.adapter.current_turn().handled()
-            if isinstance(event, types.Message):
-                self.note_served(handler, event, event.from_user)
+        self.adapter.current_turn().handled()
+        if isinstance(event, types.Message) and self.is_news(event.from_user):
+            self.note_served(handler, event, event.from_user)
 
     def state_keys(self, event: Parsed) -> Iterator[tuple[tuple[Any, ...], Json]]:
         """Yield each key that its sender may have a state under, with `get_state`'s arguments."""
