@@ -253,4 +253,5 @@ async def _as_nobody_async(
     adapters: list[Adapter[Event]], inner: Function, /, *args: Any, **named: Any
 ) -> Any:
     with adapters[0].outside_turns() if adapters else nullcontext():
+        del adapters  # A connection lasts, and must not keep other bots from being freed.
         return await inner(*args, **named)

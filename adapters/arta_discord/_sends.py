@@ -54,6 +54,7 @@ class _Asked:
 class Sends:
     def __init__(self, library: Library, client: Client, adapter: Adapter[Event]) -> None:
         self._client, self._adapter = client, adapter
+        self._http_error = library.module.HTTPException
         self._asked: Any = Adapter.BoundedMap(_MAX_INTERACTIONS)  # By the hash of the token.
         wrap(adapter, client.http, "request", self._around_request)
         for name in _WITH_A_TOKEN:
@@ -110,8 +111,9 @@ class Sends:
             if (over := global_limit_of(self._client)) and not over.is_set():
                 asyncio.get_running_loop().call_later(_GLOBAL_LIMIT_LASTS, over.set)
 
-    def note_refusal(self, error: Exception) -> None:
-        if getattr(error, "code", None) != ALREADY_ACKNOWLEDGED:
+    def note_refusal(self, error: Any) -> None:
+        code = error.code if isinstance(error, self._http_error) else None
+        if code != ALREADY_ACKNOWLEDGED:
             self._adapter.refused(error)
 
     def note_use(self, token: str, method: str, named: dict[str, Any], result: Any) -> None:

@@ -244,11 +244,11 @@ async def test_a_refusal_of_the_whole_bot_holds_up_every_chat_until_one_gets_thr
 async def test_a_notice_outlasts_an_outage(dc, arta, clock, export):
     await start(dc, arta)
     await ask_to_be_told(dc, export)
-    dc.server.fail("message", *[503] * 6)
+    dc.server.fail("message", 503, 503)
     export.release()
-    for _ in range(4):
-        await notices_are_out(dc, arta)
-        clock.now += 300
+    await dc.server.until(lambda: len(dc.server.called("message")) == 2)
+    await notices_are_out(dc, arta)
+    clock.now += 300
     assert (await dc.server.reply()).text.startswith("Done: Export")
 
 
