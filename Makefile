@@ -39,7 +39,7 @@ bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
 soak: .venv/dev
-	$(BIN)/pytest -s tests/soak.py
+	$(BIN)/pytest -s tests/soak.py tests/store/soak_notices.py
 
 clean:
 	rm -rf .venv .venvs dist .hypothesis .*_cache

@@ -1,4 +1,4 @@
-"""A seeded simulation of bots and workers on one store, with every fault that a notice must survive.
+"""A seeded simulation of bots and workers on one store, with every fault that notices meet.
 
 Each `Process` is an Arta with its own lease and threads, whose driver the simulation can break. The
 seed decides what happens and in which order; the threads' timing is left to chance.
@@ -239,7 +239,7 @@ class World:
         return person, "" if bot.is_dead else reply
 
     async def ask(self):
-        person, reply = await self.command("notify")
+        _, reply = await self.command("notify")
         if reply.startswith("I will tell you"):
             for piece in self.pieces:
                 piece.promised |= re.search(rf"\b{piece.label}\b", reply) is not None

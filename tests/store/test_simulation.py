@@ -33,7 +33,7 @@ def give_up_on_a_refusal(mocker):
 
 
 def call_every_job_done(mocker):
-    mocker.patch.object(Work, "outcome_of_job", lambda self: Outcome("done"))
+    mocker.patch.object(Work, "outcome_of_job", return_value=Outcome("done"))
 
 
 def count_a_timeout_as_not_sent(mocker):

@@ -1,0 +1,203 @@
+"""Notices through outages, crashes, resets and floods."""
+
+import asyncio
+import re
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+from arta_core import Origin, Stopped
+from arta_core._arta import flush
+from arta_core._asking import stopping
+from tests.chat import Chat, Running, job_statuses
+from tests.core.test_turn_outcomes import OUTCOMES, check_outcome
+from tests.support import ANA, ANA_IN_OPS, BO, Pause, eventually, senders_rest
+
+DONE = (ANA.channel, "Done: Export (Telegram direct chat)")
+
+
+async def resign(arta):
+    """Have its lease end, as at a crash. Its next use of the store is then a return from a pause."""
+    await flush(arta)
+    await arta._backend._ask(arta._backend._worker.exit)
+
+
+@pytest.mark.parametrize("name", OUTCOMES)
+async def test_an_outcome_is_the_same_from_another_process_and_after_a_restart(
+    connect, name, mocker
+):
+    mocker.patch("arta_core._asking.owed.POLL_EVERY", 0.05)
+    runner = connect()
+
+    async def restart():
+        await runner.__aexit__()
+        return connect()
+
+    await check_outcome(runner, connect(), name, restart)
+
+
+async def test_a_job_that_starts_and_ends_while_the_store_is_away_is_told_of_once(connect, outage):
+    begin, end = outage
+    arta = connect()
+    chat = Chat(arta)
+    await senders_rest(arta)
+    begin()
+    with arta.job("Export", origin=ANA, notify=True):
+        await eventually(lambda: not arta.stats()["store"]["up"])
+    end()
+    assert await chat.notice() == DONE
+    await senders_rest(arta)
+    assert chat.notices.empty()
+
+
+async def test_a_crash_in_the_middle_of_a_send_gives_a_notice_that_may_be_a_repeat(connect, clock):
+    crashing, sending = connect(clock=clock), Pause()
+    first = Chat(crashing)
+    first.send_notice = sending
+    with crashing.job("Export", origin=ANA, notify=True):
+        pass
+    await sending.reached()
+    chat = Chat(restarted := connect(clock=clock))
+    await senders_rest(restarted)
+    assert chat.notices.empty()  # For all that it knows, the send is still under way.
+    clock.now += 35
+    assert "repeat" in (await chat.notice())[1]
+    sending.release()
+
+
+async def test_a_worker_that_was_only_paused_gives_lost_contact_and_then_its_end(connect, clock):
+    chat, worker = Chat(connect(clock=clock)), connect(clock=clock)
+    with worker.job("Export", origin=ANA, notify=True):
+        await resign(worker)
+        assert (await chat.notice())[1].startswith("Lost contact")
+    clock.now += 3
+    assert await chat.notice() == DONE
+
+
+@pytest.mark.parametrize("asked", [True, False])
+async def test_a_store_that_comes_back_empty_gets_its_requests_again(connect, store, asked):
+    bot, worker = connect(lease=1.5), connect(lease=1.5)
+    chat = Chat(bot) if asked else None
+    with worker.job("Export", origin=ANA, notify=not asked):
+        await flush(worker)
+        await (chat.ask(ANA, "notify") if asked else flush(bot))
+        await senders_rest(bot)
+        store.wipe()
+        view = await bot.elsewhere(ANA)
+        assert view.jobs or not view.complete
+        await eventually(lambda: connect()._backend.group(f"notice/{ANA.via}"))
+    assert await (chat or Chat(bot)).notice() == DONE
+
+
+async def test_a_reset_does_not_bring_back_a_notice_that_was_sent(connect, store):
+    bot, worker = connect(lease=1.5), connect(lease=1.5)
+    chat = Chat(bot)
+    with worker.job("Export", origin=ANA, notify=True):
+        pass
+    assert await chat.notice() == DONE
+    await eventually(lambda: not worker._registry.tables.requests)
+    store.wipe()
+    await flush(worker)
+    assert not await worker._backend.group(f"notice/{ANA.via}")
+
+
+async def test_a_new_process_gives_leases_a_moment_to_return(connect, mocker):
+    mocker.patch("arta_core._store.shared.RETRY_EVERY", 0.75)
+    worker, new = connect(), connect()
+    with worker.job("Export", origin=ANA):
+        await resign(worker)  # As after an outage, which it has yet to find is over.
+        read, reads = new._backend._ask, []
+
+        async def read_and_then_return(work):
+            reads.append(await read(work))
+            if getattr(reads[-1], "rows", None):
+                worker._backend._worker._is_exiting = False
+                await flush(worker)
+            return reads[-1]
+
+        mocker.patch.object(new._backend, "_ask", read_and_then_return)
+        assert await job_statuses(new) == ["running"]
+        assert "interrupted" in repr(reads)
+
+
+async def test_a_request_outlives_a_job_that_another_process_ends_before_the_first_write(
+    connect, mocker
+):
+    mocker.patch("arta_core._store.writer.DELAY", 3600)
+    chat, queuer, worker = Chat(connect()), connect(), connect()
+    await flush(queuer)
+    worker.job_from(queuer.job("Export", origin=ANA, notify=True).set_queued()).fail()
+    await flush(worker)
+    assert (await chat.notice())[1].startswith("Failed: Export")
+
+
+async def test_a_ticket_that_is_started_while_it_is_being_cancelled_is_stopped(connect, mocker):
+    bot, worker, marking, mark = connect(), connect(), Pause(), stopping.mark_stopped
+    job = bot.job("Export", origin=ANA)
+    ticket = job.set_queued()
+
+    async def mark_late(*args):
+        await marking()
+        await mark(*args)
+
+    async def look_and_let_go(names):
+        found = await get(names)
+        marking.release()
+        return found
+
+    get = worker._backend.get
+    mocker.patch.object(stopping, "mark_stopped", mark_late)
+    mocker.patch.object(worker._backend, "get", look_and_let_go)
+    cancelling = asyncio.create_task(bot.stop(job.id))
+    await marking.reached()
+    with pytest.raises(Stopped):
+        await Running(worker.job_from(ticket))
+    assert await cancelling
+
+
+async def test_a_turn_that_is_stopped_in_another_process_is_told_of_as_stopped(connect):
+    chat, worker = Chat(connect()), connect()
+    running = await Running(worker.turn(ANA_IN_OPS, "Export", stoppable=True))
+    await flush(worker)
+    await chat.ask(ANA, "notify")
+    await chat.ask(ANA, "stop all")
+    assert (await running.result(), (await chat.notice())[1][:8]) == ("stopped", "Stopped:")
+
+
+async def test_a_burst_of_requests_is_all_kept_and_delivered(connect, mocker):
+    mocker.patch("arta_core._asking.notifier.BOT_GAP", 0)
+    chat, worker, told = Chat(connect()), connect(), []
+    with ExitStack() as jobs:
+        for number in range(600):
+            account = f"telegram:{number % 200}"
+            origin = Origin(account, account, private=True, via=ANA.via)
+            jobs.enter_context(worker.job(f"Export {number}", origin=origin, notify=True))
+    while len(told) < 600:
+        told += re.findall(r"Done: Export (\d+)", (await chat.notice())[1])
+    assert sorted(map(int, told)) == list(range(600))
+
+
+async def test_one_account_cannot_take_every_place_in_the_queue_for_the_store(connect, mocker):
+    mocker.patch("arta_core._store.shared.MAX_WAITING", 40)
+    mocker.patch("arta_core._store.shared.MAX_WAITING_PER_ACCOUNT", 10)
+    arta = connect()
+    *flood, other = await asyncio.gather(*map(arta.elsewhere, [ANA] * 100 + [BO]))
+    assert (sum(view.complete for view in flood), other.complete) == (10, True)
+
+
+async def test_leaving_awaits_a_notice_that_is_being_sent_and_leaves_no_thread(connect):
+    before, arta, sending = set(threading.enumerate()), connect(), Pause()
+    chat = Chat(arta)
+    chat.send_notice = sending
+    with arta.job("Export", origin=ANA, notify=True):
+        pass
+    await sending.reached()
+    leaving = asyncio.create_task(arta.__aexit__())
+    await eventually(lambda: arta._notifier._senders[ANA.via]._hurried)
+    sending.release()
+    await leaving
+    await eventually(
+        lambda: {one.name for one in set(threading.enumerate()) - before} <= {"arta-loop"}
+    )
+    assert not await connect()._backend.group(f"notice/{ANA.via}")
