@@ -22,8 +22,7 @@ from arta_core._model.hooks import Attachment, BoundedMap, needs_extra, override
 from arta_core._model.orders import Drop, Forget, Leave, Move, Order
 from arta_core._model.origin import Origin, check_origin
 from arta_core._model.platform import Event, Platform, Reply
-from arta_core._model.rows import Row, SessionKey, work_in
-from arta_core._model.status import Phase
+from arta_core._model.rows import SessionKey, work_in
 from arta_core._people.access import says_yes
 from arta_core._words.language import all_languages
 
@@ -296,16 +295,11 @@ class Adapter(Generic[Event]):
         backend, registry, arrival = self._arta._backend, self._context.registry, self.arrival()
         keys = [SessionKey(registry.agent, origin.instance_id)]
 
-        def has_arrived(row: Row) -> bool:
-            if here := registry.unfinished(row.handle):
-                return here.arrival < arrival.place
-            return row.phase is Phase.WAITING or (row.since or 0) <= arrival.time
-
         async def stop() -> bool:
             rows, stopped = registry.rows(keys), False
             with suppress(StoreUnavailable):
                 rows = (await backend.rows(keys)).rows
-            for row in filter(has_arrived, work_in(rows)):
+            for row in [row for row in work_in(rows) if arrival.is_after(row, registry)]:
                 with suppress(StoreUnavailable):
                     stopped |= await stopping.ask(backend, row)
             return stopped

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from arta_core._asking import notices, stopping
 from arta_core._asking.notifier import Notifier
 from arta_core._asking.questions import Bot, Questions
+from arta_core._live.registry import Registry
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.letters import HANDLE, in_plain_letters
 from arta_core._model.orders import Forget
@@ -45,6 +46,13 @@ class Arrival(NamedTuple):
 
     place: float = math.inf
     time: float = math.inf
+
+    def is_after(self, work: Row, registry: Registry) -> bool:
+        """Tell whether *work* came before the command, which may have been read along with it."""
+        if here := registry.unfinished(work.handle):
+            return (here.around or here).arrival < self.place
+        began = work.started if isinstance(work, JobRow) else work.since
+        return work.phase is Phase.WAITING or (began or 0) <= self.time
 
 
 @dataclass
@@ -144,13 +152,14 @@ class Command:
 
     async def stop(self, typed: str) -> Reply | str:
         own, complete = await self.own_work(self.private)
-        earlier = _stoppable([row for row in own if self._has_arrived(row)])
+        arrived = [row for row in own if self.arrival.is_after(row, self._backend.registry)]
+        earlier = _stoppable(arrived)
         if typed and typed != "all" and (named := await self._named(own, typed)):
             return await self.stop_these([named], own)
         if not (earlier or complete):
             return self._say("command.unsure")
         if not earlier or _is_handle(typed):  # An old button must not offer newer work instead.
-            cannot = any(map(self._has_arrived, own)) and not (earlier or _is_handle(typed))
+            cannot = arrived and not (earlier or _is_handle(typed))
             return self._say("stop.unstoppable" if cannot else "stop.nothing")
         tail = "" if complete else self._say("caveat.incomplete")
         is_obvious = not typed and complete and len(earlier) == 1 and self._is_here(earlier[0])
@@ -181,13 +190,6 @@ class Command:
         if row is None and self.access.is_operator(self.origin, self.private):
             row = await self._backend.find(handle=_handle_in(typed))
         return row if row is not None and row.stoppable and row.handle != self.asking else None
-
-    def _has_arrived(self, row: Row) -> bool:
-        """Tell whether work came before the command, which may have been read along with it."""
-        if here := self._backend.registry.unfinished(row.handle):
-            return (here.around or here).arrival < self.arrival.place
-        began = row.started if isinstance(row, JobRow) else row.since
-        return row.phase is Phase.WAITING or (began or 0) <= self.arrival.time
 
     def _is_here(self, row: Row) -> bool:
         origin, platform = self.origin, self.reader.platform

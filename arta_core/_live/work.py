@@ -2,12 +2,11 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
-from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from arta_core._model import status
 from arta_core._model.origin import UNKNOWN, Origin
@@ -17,24 +16,7 @@ from arta_core._model.status import Phase
 from arta_core._model.tickets import JobSpec
 from arta_core._runtime import Loop
 
-Key = TypeVar("Key")
-Item = TypeVar("Item")
-
 OUTCOME_TTL = 24 * 3600  # Long enough to ask the next morning. A queued job is kept as long.
-
-# Most work has no jobs in it and no tails, so each such table is made at its first use.
-_EMPTY: Mapping[Any, Any] = MappingProxyType({})
-
-
-def with_item(table: Mapping[Key, Item], key: Key, item: Item) -> Mapping[Key, Item]:
-    result = table if isinstance(table, dict) else {}
-    result[key] = item
-    return result
-
-
-def discard(table: Mapping[Key, Item], key: Key) -> None:
-    if isinstance(table, dict):
-        table.pop(key, None)
 
 
 @dataclass(eq=False, slots=True)
@@ -87,50 +69,56 @@ class Outcome(NamedTuple):
 IDLE = Outcome()  # Most turns end with this one.
 
 
+@dataclass(eq=False, slots=True, repr=False)
 class Work:
     """It lasts from the first hold on it until the last hold and the last tail have gone.
 
-    The registry changes it, under its lock. Most work never sets most of these.
+    The registry changes it, under its lock.
     """
 
+    origin: Origin | None
+    label: str | None  # For a turn, None takes its session's.
+    stoppable: bool
     phase: Phase | None = None  # None until it is queued or begins.
     outcome: Outcome | None = None
-    holds = 0
-    started = 0.0
-    last = 0.0  # Its last sign of life, or its end.
-    forgotten_after = math.inf  # Seconds of silence.
+    holds: int = 0
+    started: float = 0.0
+    last: float = 0.0  # Its last sign of life, or its end.
+    forgotten_after: float = math.inf  # Seconds of silence.
     handle: str | None = None  # A turn gets one when it is first seen from outside.
-    arrival = 0  # In the order of this process's stoppable work and commands.
+    arrival: int = 0  # In the order of this process's stoppable work and commands.
     loop: Loop | None = None  # The one that it began on, if there are subscribers.
     steps: tuple[OpenStep, ...] = ()  # Oldest first.
     pause: OpenStep | None = None  # The one among them that the next step ends.
     interrupts: tuple[Interruptible, ...] = ()
-    tails: Mapping[object, tuple[Tail, float]] = _EMPTY  # Each with when it is given up on.
+    # Each with when it is given up on.
+    tails: dict[object, tuple[Tail, float]] = field(default_factory=dict)
     told_stall: float | None = None  # The `last` of the stall that has been news already.
 
     # What decides its outcome
-    stop_asked = failed = False
-    cut_short = False  # By a stop or a cancellation.
-    lingered = False  # Something that it started has outlasted ARTA's patience with its stop.
+    stop_asked: bool = False
+    failed: bool = False
+    cut_short: bool = False  # By a stop or a cancellation.
+    lingered: bool = False  # Something that it started has outlasted ARTA's patience with its stop.
     error: str | None = None  # The class of the exception that failed it.
     raised_step: RaisedStep | None = None  # If the step that ended last raised.
 
     # Of a turn
     session: Any = None
-    jobs: Mapping["Work", None] = _EMPTY  # Those that run in it, whoever owns them.
+    jobs: dict["Work", None] = field(default_factory=dict)  # That run in it, whoever owns them.
     event_id: object = None
-    engaged = True  # The event is for the bot, or the host acted on it. Else it is overheard.
-    deliberate = True  # The sender surely acted. Else it may be another person's doing.
-    handled = True  # A handler of the host's has taken the event.
-    opened_session = False
+    engaged: bool = True  # The event is for the bot, or the host acted on it. Else it is overheard.
+    deliberate: bool = True  # The sender surely acted. Else it may be another person's doing.
+    handled: bool = True  # A handler of the host's has taken the event.
+    opened_session: bool = False
     answered: float | None = None
     logged: str | None = None  # It logged an error: the exception's class, or "".
     refused: str | None = None  # The class of the error with which its last send was refused.
     left_waiting: OpenStep | None = None
     last_job: str | None = None
     turns_before: int | None = None  # Its session's count of turns when its handlers ended.
-    may_resume = True  # Once it has ended, a task that writes to its chat brings it back.
-    resumed = False
+    may_resume: bool = True  # Once it has ended, a task that writes to its chat brings it back.
+    resumed: bool = False
 
     # Of a job
     job: JobSpec | None = None
@@ -141,20 +129,15 @@ class Work:
     step: str | None = None
     pace: "Pace | None" = None
     due: float | None = None
-    ticketed = False
-    dies_with_process = False  # Its queue is in this process's memory.
+    ticketed: bool = False
+    dies_with_process: bool = False  # Its queue is in this process's memory.
     requeued: float | None = None  # When it was sent back to its queue.
-    planned = status.DONE  # By `set_outcome`.
+    planned: str = status.DONE  # By `set_outcome`.
     note: str | None = None
     failure_note: str | None = None
     request: Request | None = None  # For `notify=True`, until the notice has been sent.
-    request_is_stored = False
+    request_is_stored: bool = False
     on_end: Callable[[], None] | None = None
-
-    def __init__(self, origin: Origin | None, label: str | None, stoppable: bool) -> None:
-        self.origin = origin
-        self.label = label  # For a turn, None takes its session's.
-        self.stoppable = stoppable
 
     @classmethod
     def of_job(cls, spec: JobSpec) -> "Work":

@@ -228,7 +228,7 @@ def _precedence(row: Row) -> tuple[float, ...]:
 
 
 def _combined(newer: SessionRow, older: SessionRow) -> SessionRow:
-    if newer.phase is Phase.ENDED and newer.contact in (Contact.ONLY_OVERHEARD, Contact.ONLY_ASKED):
+    if newer.phase is Phase.ENDED and newer.contact is not Contact.HANDLED:
         keeps_its_place = older.phase in (Phase.FAILED, Phase.LEFT_WAITING)
         if keeps_its_place or newer.contact is Contact.ONLY_ASKED:
             return older

@@ -18,7 +18,7 @@ DONE = (ANA.channel, "Done: Export (Telegram direct chat)")
 
 
 async def resign(arta):
-    """Have its lease end, as at a crash. Its next use of the store is then a return from a pause."""
+    """Have its lease end, as at a crash. If it uses the store again, it was only paused."""
     await flush(arta)
     await arta._backend._ask(arta._backend._worker.exit)
 

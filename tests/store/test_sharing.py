@@ -142,6 +142,7 @@ async def test_a_moved_or_removed_chat_is_so_everywhere(connect):
         await flush(worker)
         view = await bot.elsewhere(ANA)
         assert [row.channel for row in (*view.sessions, *view.jobs)] == ["telegram:-2"] * 2
+    await flush(worker)
     adapter_for(bot).end_sessions(["telegram:-2"], via=ANA.via)
     assert channels(await bot.elsewhere(ANA)) == []
 
