@@ -5,18 +5,20 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from contextvars import Context
 from typing import Literal
+from unittest.mock import patch
 
 from arta_core import Arta, Origin, Stopped
 from arta_core._arta import flush
 from arta_core.adapter import Adapter, Platform
 from arta_redis import RedisStore
 from arta_sqlite import SqliteStore
-from benchmarks.measuring import Figure, chatting, direct_chat, interleaved
+from benchmarks.measuring import Figure, direct_chat
 from tests.redis_server import RedisServer
 
-TRIES, LEASE, PENDING = 5, 3, 10_000
+TRIES, LEASE, PENDING, FLOOD = 5, 3, 10_000, 30_000
 _WORKER = """
 import sys
 from arta_core import Arta
@@ -52,11 +54,14 @@ async def figures() -> AsyncIterator[Figure]:
     yield Figure("stop, one process", await _worst(_stop, alone, alone), "ms", at_most=100)
     bot = _Bot(alone)
     took = await _worst(lambda a, b, n: _notice(a, bot, n), alone, alone)
-    yield Figure("notice after the end, one process", took, "ms", at_most=1000)
-    yield await _pending_requests()
+    yield Figure("notice after the end, one process", took, "ms", at_most=250)
+    bot.attachment.detach()
+    yield await _many_stoppable_jobs()
     with RedisServer() as server, tempfile.TemporaryDirectory() as folder:
         for kind, place in ((RedisStore, server.url), (SqliteStore, f"{folder}/arta.db")):
             async for figure in _across(kind, place):
+                yield figure
+            async for figure in _flood(kind, place):
                 yield figure
 
 
@@ -67,8 +72,13 @@ async def _across(kind: type[RedisStore | SqliteStore], place: str) -> AsyncIter
             f"stop, through {name}", await _worst(_stop, worker, other), "ms", at_most=1000
         )
         bot = _Bot(other)
-        took = await _worst(lambda a, b, n: _notice(a, bot, n), worker, other)
-        yield Figure(f"notice after the end, through {name}", took, "ms", at_most=1000)
+        with ExitStack() as pending:
+            await _start_jobs(worker, pending, range(100, 1099))
+            took = await _worst(lambda a, b, n: _notice(a, bot, n), worker, other)
+            what = f"notice after the end, through {name}, 1,000 pending"
+            yield Figure(what, took, "ms", at_most=2000)
+            for number in range(100, 1099):
+                await other.answer("notify off", direct_chat(number))
         code = _WORKER.format(
             module=kind.__module__.partition(".")[0], kind=kind.__name__, lease=LEASE
         )
@@ -120,30 +130,61 @@ async def _crash(code: str, place: str, arta: Arta, bot: _Bot, number: int) -> f
     await asyncio.sleep(2)
     child.kill()
     began = time.perf_counter()
-    if "Interrupted" not in await bot.sent.get():
+    if "Lost contact" not in await bot.sent.get():
         raise AssertionError("the notice is wrong, so its speed means nothing")
     took = _since(began)
     await child.wait()
     return took
 
 
-async def _pending_requests() -> Figure:
-    plain, owing = Arta(), Arta()
-    bots = [_Bot(plain), _Bot(owing)]
-    for number in range(PENDING):
-        for arta in (plain, owing):
-            arta.job("Export", origin=direct_chat(number)).set_queued()
-        await bots[1].adapter.answer("notify", direct_chat(number), private=True)
-        await bots[0].adapter.answer("", direct_chat(number), private=True)
-    with owing.job("Watched", origin=direct_chat(0), notify=True), bots[1].adapter.outside_turns():
-        await asyncio.sleep(1)  # For the bot to read them all.
-        # Many short rounds: with a few long ones, the machine's noise exceeds the margin.
-        trials = {"plain": chatting(plain), "owing": chatting(owing)}
-        took = await interleaved(trials, 200, rounds=501)
-    return Figure(
-        "origin and turn, 10,000 requests pending",
-        took["owing"],
-        "µs",
-        ("none", took["plain"]),
-        at_most=1.05,
-    )
+async def _start_jobs(arta: Arta, jobs: ExitStack, numbers: range) -> None:
+    for number in numbers:
+        job = arta.job("Export", origin=direct_chat(number), notify=True)
+        jobs.callback((context := Context()).run, job.__exit__, None, None, None)
+        context.run(job.__enter__)
+    while not arta.flush():  # noqa: ASYNC110
+        await asyncio.sleep(0)
+
+
+async def _longest_pause(seconds: float) -> float:
+    """Return the longest that this loop is kept from a timer, in milliseconds."""
+    longest, end = 0.0, time.perf_counter() + seconds
+    while (began := time.perf_counter()) < end:
+        await asyncio.sleep(0.001)
+        longest = max(longest, _since(began) - 1)
+    return longest
+
+
+async def _flood(kind: type[RedisStore | SqliteStore], place: str) -> AsyncIterator[Figure]:
+    """The platform's limit on messages is lifted, as it alone would take 20 minutes."""
+    name = kind.__name__.removesuffix("Store")
+    async with (
+        Arta(store=kind(place, "flood")) as worker,
+        Arta(store=kind(place, "flood")) as other,
+    ):
+        bot = _Bot(other)
+        with patch("arta_core._asking.notifier.BOT_GAP", 0):
+            with ExitStack() as jobs:
+                await _start_jobs(worker, jobs, range(PENDING))
+                await asyncio.wrap_future(other._notifier.flush(60, hurry=False))
+                pause = await _longest_pause(10)
+                yield Figure(f"longest pause, 10,000 pending on {name}", pause, "ms", at_most=50)
+                await _start_jobs(worker, jobs, range(PENDING, FLOOD))
+            began, told = time.perf_counter(), 0
+            with suppress(TimeoutError):
+                while True:
+                    await asyncio.wait_for(bot.sent.get(), 30 if told < FLOOD else 2)
+                    told, took = told + 1, time.perf_counter() - began
+        what = f"notices of 30,000 jobs that end together, on {name}, in {took:.0f} s"
+        yield Figure(what, told, "sent", at_most=FLOOD, at_least=FLOOD)
+        bot.attachment.detach()
+
+
+async def _many_stoppable_jobs() -> Figure:
+    arta = Arta()
+    bot = _Bot(arta)
+    for _ in range(1000):
+        Context().run(arta.job("Export", origin=direct_chat(0), stoppable=True).__enter__)
+    began = time.perf_counter()
+    await bot.adapter.answer("stop", direct_chat(0), private=True)
+    return Figure("the list for stop, of 1,000 jobs", _since(began), "ms")

@@ -27,7 +27,7 @@ async def figures() -> AsyncIterator[Figure]:
     }
     took = await interleaved(trials, 200)
     yield Figure(
-        "elsewhere, 100,000 sessions", took["many"], "µs", ("1,000", took["few"]), at_most=1.5
+        "elsewhere, 100,000 sessions", took["many"], "µs", ("1,000", took["few"]), at_most=1.2
     )
     del trials
 

@@ -69,7 +69,7 @@ class Outcome(NamedTuple):
 IDLE = Outcome()  # Most turns end with this one.
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@dataclass(eq=False, slots=True, weakref_slot=True, repr=False)
 class Work:
     """It lasts from the first hold on it until the last hold and the last tail have gone.
 
