@@ -27,7 +27,8 @@ _END, _LOST = "end", "lost"
 async def promise(backend: Backend, asker: Origin, work: Sequence[Row]) -> list[Row]:
     """Store a request about each piece of *work*. Return those that the cap has let through."""
     now, offset = backend.now(), backend.offset()
-    earlier = await backend.requests_of({asker.account or "", *(row.account or "" for row in work)})
+    accounts = frozenset({asker.account or "", *(row.account or "" for row in work)})
+    earlier = await requests_of(backend, accounts)
     asked = {one.work for one in earlier if one.asker.instance_id == asker.instance_id}
     room = MAX_PER_ACCOUNT - sum(one.lost is None for one in earlier)
     promised, new = [], list[Request]()

@@ -212,8 +212,9 @@ class Sender:
         """Yield, for each account in turn, one asker whose notice may be sent now."""
         now = self._backend.now()
         for account, due in self.owed.due.items() if self.loop.is_running() else ():
-            requests = () if account in self._sending else (pending.request for pending in due)
-            unclaimed = (one.asker for one in requests if now >= (one.claimed_until or 0))
+            requests = [] if account in self._sending else [pending.request for pending in due]
+            claimed = _claimed_work(requests, now)
+            unclaimed = (one.asker for one in requests if one.work not in claimed)
             yield from islice((one for one in unclaimed if not self._is_paused(one, now)), 1)
 
     def _is_paused(self, asker: Origin, now: float) -> bool:
@@ -274,9 +275,10 @@ class Sender:
         found, now, due = await owed.look_at(own), self._backend.now(), {}
         hidden = [pending for pending, news in found.items() if not scope.owns(news.row)]
         owed.drop(hidden, "its asker may no longer see that work there")
+        claimed = _claimed_work([one.request for one in own], now)
         for pending, news in found.items():
             request = pending.request
-            if pending not in owed or now < (request.claimed_until or 0):
+            if pending not in owed or request.work in claimed:
                 continue
             if request.news == news.name and request.tries >= MAX_TRIES:
                 log.warning("a notice may not have arrived: the platform confirmed neither try")
@@ -374,6 +376,11 @@ def _claimed(request: Request, news: News, now: float) -> Request:
     if request.news != news.name:
         request = request._replace(news=news.name, tries=0, first_try=now)
     return request._replace(tries=request.tries + 1, claimed_until=now + CLAIM)
+
+
+def _claimed_work(requests: list[Request], now: float) -> set[str]:
+    """Return the work that a send is under way for. One message meets all requests about it."""
+    return {request.work for request in requests if now < (request.claimed_until or 0)}
 
 
 def _time_in(text: str | None) -> float:

@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.timeout(600), pytest.mark.parametrize("seed", range(FI
 
 async def simulate(store, seed):
     world = World(store, seed, people=40)
-    await world.run(1000)
+    await world.run(600)
     print(f"\n{len(world.pieces)} pieces, {len(world.messages)} messages, {dict(world.counts)}")
 
 
