@@ -43,6 +43,8 @@ async def promise(backend: Backend, asker: Origin, work: Sequence[Row]) -> list[
             )
             if isinstance(row, SessionRow):
                 request = request._replace(session=row.id, task=row.task, agent=row.agent)
+            elif not row.ticketed:
+                request = request._replace(task=row.label)
             new.append(request)
         promised.append(row)
     if new:
@@ -101,13 +103,13 @@ def work_of(request: Request, row: Row | None) -> Row | None:
     return None if turn is None else row.showing(turn)
 
 
-def lost_turn(request: Request, agent: str, now: float) -> SessionRow:
-    """Return what the request itself says of a turn that no process knows of."""
+def lost_work(request: Request, agent: str, now: float) -> SessionRow:
+    """Return what the request itself says of work that no process knows of."""
     asker, channel = request.asker, request.channel or ""
     is_here = channel == asker.channel
     return SessionRow(
         agent=request.agent or agent,
-        id=request.session or "",
+        id=request.session or request.work,
         channel=channel,
         account=request.owner,
         human=UNKNOWN,

@@ -315,8 +315,8 @@ class Owed:
         pending.missing_since = pending.missing_since or steady()
         if steady() - pending.missing_since < MISSING_FOR:
             return None
-        if pending.request.session is not None:
-            return notices.lost_turn(pending.request, self._registry.agent, self._registry.now())
+        if pending.request.task is not None:
+            return notices.lost_work(pending.request, self._registry.agent, self._registry.now())
         return last_seen.interrupted() if last_seen and is_live(last_seen.phase) else None
 
     def _set_due(self, pending: Pending, is_due: bool) -> None:

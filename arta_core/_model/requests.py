@@ -30,9 +30,9 @@ class Request(NamedTuple):
     owner: str
     channel: str | None  # Of the work.
     asked: float
-    session: str | None = None  # For a turn, the id of its session, its task and its agent.
-    task: str | None = None
-    agent: str | None = None
+    session: str | None = None  # For a turn, the id of its session.
+    task: str | None = None  # The work's label. None for a ticket, which may wait without a row.
+    agent: str | None = None  # Of that session.
     # What has been told.
     sent: int = 0  # Notices of stalls and waits.
     told: str | None = None  # The stall or wait that the asker knows of already.

@@ -90,6 +90,18 @@ async def test_a_store_that_comes_back_empty_gets_its_requests_again(connect, st
     assert await (chat or Chat(bot)).notice() == DONE
 
 
+async def test_a_job_that_has_left_no_row_is_told_of_as_lost(connect, mocker):
+    mocker.patch("arta_core._asking.owed.MISSING_FOR", 0)
+    first, worker = Chat(connect()), connect()
+    with worker.job("Export", origin=ANA) as job:
+        await flush(worker)
+        await first.ask(ANA, "notify")
+        await first.adapter.finish_notices()
+        worker._registry.drop_job(job._work)
+        await flush(worker)
+    assert (await Chat(connect()).notice())[1].startswith("Lost contact: Export (Telegram direct")
+
+
 async def test_a_reset_does_not_bring_back_a_notice_that_was_sent(connect, store):
     bot, worker = connect(lease=1.5), connect(lease=1.5)
     chat = Chat(bot)
