@@ -14,7 +14,9 @@ from functools import partial
 from typing import Any
 
 import rq
+import rq.command
 from redis import RedisError
+from rq.exceptions import NoSuchJobError
 from rq.job import Job, JobStatus
 from rq.timeouts import JobTimeoutException
 from rq.utils import as_text
@@ -39,7 +41,7 @@ class RqHook(Hook):
         needs = ("Queue._enqueue_job", "Worker.cleanup_execution", "job.Job.failure_callback")
         require(f"RQ {VERSION}", "2.0 and later", rq, *needs)
         super().__init__(queue)
-        self._name = queue.name
+        self._name, self._serializer = queue.name, queue.serializer
         self._runs: dict[str, Run] = {}  # By the id of RQ's job.
         self._being_sent: set[str] = set()
         for name, hook in {
@@ -58,6 +60,7 @@ class RqHook(Hook):
             "handle_job_failure": self._failed,
         }.items():
             self.around(rq.Worker, name, hook)
+        self.around(rq.command, "send_command", self._command)
         self.around(Job, "set_status", self._set_status)
         self.around(Job, "cancel", self._take_back)
         self.around(Job, "delete", self._take_back)
@@ -197,6 +200,18 @@ class RqHook(Hook):
         if task is not None and status not in (None, *_HAS_RUN):
             task.cancel(job.meta[TICKET])
         return result
+
+    def _command(
+        self, real: Real, connection: Any, worker_name: str, command: str, **kwargs: Any
+    ) -> None:
+        """The worker kills the child at once, and its own process may have no ARTA to say so."""
+        real(connection, worker_name, command, **kwargs)
+        if command == "stop-job":
+            with self.contained("follow a stop"), suppress(RedisError, NoSuchJobError):
+                job = Job.fetch(kwargs["job_id"], connection, self._serializer)
+                is_in_time = job._status in (JobStatus.STARTED, JobStatus.STOPPED)
+                if is_in_time and (task := self._task_of(job)) is not None:
+                    task.cancel(job.meta[TICKET])
 
     # RQ meets a stop as an exception. It becomes a cancelled job, which is not retried, sets off
     # no alarm and releases none of the jobs that depend on it.

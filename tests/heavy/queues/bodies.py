@@ -6,6 +6,7 @@ A worker's process imports this, with its settings in the environment.
 import json
 import os
 import signal
+from urllib.parse import urlsplit
 
 import redis
 
@@ -13,7 +14,7 @@ from arta_core import Arta
 from arta_redis import RedisStore
 
 BROKER, STORE = os.environ["TEST_BROKER"], os.environ.get("TEST_STORE")
-assert all(url.startswith("redis://127.0.0.1:") for url in (BROKER, STORE or BROKER))
+assert all(urlsplit(url).hostname == "127.0.0.1" for url in (BROKER, STORE or BROKER))
 
 client = redis.Redis.from_url(BROKER, socket_timeout=None)
 LEASE = float(os.environ.get("TEST_LEASE", 60))

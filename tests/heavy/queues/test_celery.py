@@ -296,6 +296,14 @@ async def test_a_damaged_ticket_costs_one_warning(send, ana, worker):
     assert (output.count("ticket is damaged") in (1, 2), MARKER in output) == (True, False)
 
 
+@only_prefork
+async def test_a_task_runs_as_its_owner_while_the_store_hangs(start, send, ana, redis_server):
+    start("frozen", TEST_STORE=redis_server.url)
+    redis_server.freeze()
+    result = send("plain", "retry", "ok", queue="frozen")
+    assert (await state_of(result), ana.ran_as()) == ("SUCCESS", [ana.account] * 2)
+
+
 PLANS = [
     ("plain", "ok"),
     ("plain", "raise"),

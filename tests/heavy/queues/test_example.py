@@ -15,6 +15,9 @@ async def test_a_bot_with_a_celery_worker(children, env, telegram, redis_server,
     async def shows_progress():
         return "/30, writing" in await ask("/elsewhere")
 
+    async def has_stopped():
+        return "Build report: stopped" in await ask("/elsewhere")
+
     for page in ("docs/jobs.md", "examples/celery_bot.py"):
         assert all(command in (ROOT / page).read_text() for command in (WORKER, BOT))
     settings = {"REDIS_URL": redis_server.url}
@@ -28,4 +31,5 @@ async def test_a_bot_with_a_celery_worker(children, env, telegram, redis_server,
         assert "Done: Build report" in (await telegram.reply(PATIENCE)).text
         await ask("/report")
         await eventually(shows_progress, PATIENCE)
-        assert (await ask("/elsewhere stop")).startswith(("Stopped", "Stopping"))
+        await ask("/elsewhere stop")
+        await eventually(has_stopped, PATIENCE)

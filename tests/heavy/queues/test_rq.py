@@ -151,6 +151,7 @@ async def test_a_timeout_is_a_failure(send, ana, tasks, function):
     assert (await ana.sees("failed")).error == "JobTimeoutException"
 
 
+@both_ways
 async def test_a_job_that_rq_is_told_to_stop_is_cancelled(send, ana, broker):
     job = send("hold", retry=Retry(max=2))
     await ana.sees("running")
@@ -220,6 +221,16 @@ async def test_a_damaged_ticket_costs_one_warning(send, ana, worker):
     assert (await status_of(job), ana.ran_as()) == ("finished", [None])
     output = worker.new_output()
     assert (output.count("ticket is damaged"), MARKER in output) == (1, False)
+
+
+async def test_a_store_that_hangs_uses_up_none_of_a_jobs_time(
+    start, new_queue, tasks, ana, redis_server
+):
+    start("frozen", "-c", MODULE, TEST_STORE=redis_server.url)
+    redis_server.freeze()
+    with ana.turn():
+        job = new_queue("frozen").enqueue(tasks.report, ana.key, ["ok"], job_timeout=1)
+    assert (await status_of(job), ana.ran_as()) == ("finished", [ana.account])
 
 
 PLANS = [(["ok"], 0), (["raise"], 0), (["raise", "ok"], 2), (["raise"], 2), (["die", "ok"], 1)]
