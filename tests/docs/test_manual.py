@@ -7,26 +7,35 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from celery import Celery
 from telegram import BotCommand
-from telegram.ext import filters
 
 import arta_discord
+import arta_llm
 import arta_telegram
 from arta_core import Arta
 from arta_redis import RedisStore
+from arta_sqlite import SqliteStore
+from tests.adapters.slack.conftest import slack  # noqa: F401
+from tests.adapters.slack.host import SlackHost
 from tests.chat import Chat
 from tests.docs.blocks import PAGES, blocks, is_printed, run
 from tests.hosts import DC_ANA, DC_BO, OPS, TG_ANA, TG_BO
+from tests.llm.clients import Model
+from tests.llm.fixtures import only_loopback, server  # noqa: F401
+from tests.llm.wires import Answer
 from tests.support import (
     ANA,
     ANA_IN_DISCORD_DM,
     ANA_IN_OPS,
     ANA_ON_DISCORD,
+    BO,
     PEOPLE,
     ROOT,
     Clock,
     Pause,
     channels,
+    eventually,
     speak,
     statuses,
     tasks,
@@ -51,8 +60,14 @@ def handling(tg, arta):
 
 
 @pytest.fixture
-def readme_arta(tg, dc):
-    return run("# your python-telegram-bot", application=tg.app, client=dc.client)["arta"]
+async def bolt(slack):  # noqa: F811
+    return SlackHost(slack, is_async=True)
+
+
+@pytest.fixture
+def readme_arta(tg, dc, bolt):
+    names = {"application": tg.app, "client": dc.client, "app": bolt.app}
+    return run("# python-telegram-bot, aiogram", **names)["arta"]
 
 
 async def test_the_readme_attaches_telegram(readme_arta, tg):
@@ -66,8 +81,55 @@ async def test_the_readme_attaches_discord(readme_arta, dc):
     assert (await dc.ask(DC_ANA)).ephemeral
 
 
-async def test_the_readme_names_the_agent(readme_arta):
-    assert list(readme_arta.graph()["agents"]) == ["my-agent"]
+async def test_the_readme_attaches_slack(readme_arta, bolt):
+    assert "know of no work" in (await bolt.ask()).text
+
+
+@pytest.mark.parametrize("way", ["list", "function"])
+async def test_an_allow_list_keeps_a_stranger_out(tg, way):
+    if way == "list":
+        arta = run("allow=[", Arta=Arta)["arta"]
+    else:
+        arta = run("allow=lambda", Arta=Arta, customers={ANA.account})["arta"]
+    arta_telegram.attach(tg.app, arta)
+    await tg.start()
+    await tg.hear(TG_BO, "hi")
+    await tg.hear(TG_BO, "/elsewhere")
+    assert (await tg.ask(TG_ANA)).chat == TG_ANA["id"]
+    assert len(tg.server.called("sendMessage")) == 1
+    assert BO.account not in [session.account for session in arta.query()]
+
+
+async def test_the_guides_line_shows_a_model_call(server, arta, clock, stack, mocker):  # noqa: F811
+    attaching = mocker.spy(arta_llm, "attach")
+    run("# Before or after you import", arta=arta)
+    stack.callback(attaching.spy_return.detach)
+    model = Model("AsyncOpenAI", server)
+    stack.push_async_callback(model.client.close)
+    model.server.will_send(Answer([gate := model.server.gate(), model.wire.whole]))
+    with arta.turn(ANA_IN_OPS, "text message"):
+        call = asyncio.create_task(model.create())
+        await eventually(gate.reached.is_set)
+        clock.now += 12
+        answer = await arta.answer("", ANA)
+        gate.open()
+        await call
+    assert is_printed(answer), answer
+
+
+async def test_the_guides_lines_show_a_task_to_another_process(tmp_path, monkeypatch):
+    def build():
+        pass
+
+    monkeypatch.chdir(tmp_path)
+    with Celery(broker="memory://", set_as_current=False) as app:
+        build_report = app.task(build, name="build_report", shared=False)
+        names = run("attach(celery_app", celery_app=app, build_report=build_report)
+        async with names["arta"] as sender:
+            with sender.turn(ANA_IN_OPS):
+                build_report.delay()
+    async with Arta("my-agent", store=SqliteStore(tmp_path / "arta.db")) as other:
+        assert "Build report: queued" in await other.answer("", ANA)
 
 
 async def test_the_guides_first_answer(clock):
@@ -102,17 +164,6 @@ async def test_a_wait_in_a_handler(arta, clock):
     assert clock.now == Clock().now + 360
 
 
-async def test_a_wait_after_a_handler(handling, arta):
-    await handling("ask_for_name")
-    assert [(session.status, session.step) for session in arta.query()] == [
-        ("waiting", "your name")
-    ]
-
-
-async def test_one_language_for_everyone():
-    assert "Konto" in await run("language=")["arta"].answer("help", ANA)
-
-
 async def test_a_queue_worker_outlives_an_error_and_an_event_without_an_origin(
     handling, arta, mocker
 ):
@@ -133,37 +184,6 @@ async def test_a_queue_worker_outlives_an_error_and_an_event_without_an_origin(
         1,
     )
     worker.cancel()
-
-
-async def test_a_host_that_catches_its_own_errors(arta, mocker):
-    look_up = run("def look_up(", arta=arta, search=mocker.AsyncMock(side_effect=TimeoutError))
-    with arta.turn(ANA):
-        await look_up["look_up"](mocker.AsyncMock())
-    assert statuses(arta) == ["failed"]
-
-
-async def test_a_busy_server(dc, arta):
-    run("track=arta_discord.is_addressed", client=dc.client, arta=arta, arta_discord=arta_discord)
-    await dc.start()
-    await dc.hear(DC_BO, "hello all", dc.server.general)
-    await dc.hear(DC_ANA, "<@888> hello", dc.server.general)
-    assert [session.human for session in arta.query()] == ["Ana"]
-
-
-@pytest.mark.parametrize("way", ["filter", "look-up"])
-async def test_a_telegram_allow_list(tg, arta, way):
-    async def has_customer(user_id):
-        return user_id == TG_BO["id"]
-
-    names = {"application": tg.app, "arta": arta, "arta_telegram": arta_telegram}
-    if way == "filter":
-        run("filters.User(", filters=filters, **names)
-    else:
-        run("def is_customer(", database=SimpleNamespace(has_customer=has_customer), **names)
-    await tg.start()
-    await tg.hear(tg.server.user(13, "Cy"), "/elsewhere")
-    assert (await tg.ask(TG_BO)).chat == TG_BO["id"]
-    assert len(tg.server.called("sendMessage")) == 1
 
 
 @pytest.fixture
@@ -192,10 +212,6 @@ async def test_a_third_platform(arta, mocker):
     assert "Irc chat python: text message" in await hear("7", "7", "ana", "/elsewhere")
 
 
-def test_testing_with_a_clock():
-    run("def test_a_silent_handler_stalls(")["test_a_silent_handler_stalls"]()
-
-
 async def test_the_menu_entry(tg):
     await tg.start()
     await run("def set_menu(", own_commands=[BotCommand("start", "Start")])["set_menu"](tg.app)
@@ -217,7 +233,8 @@ async def test_the_shared_store(redis_server):
 
 
 def test_no_block_is_left_unrun():
-    source = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    tests = [path.read_text() for path in (ROOT / "tests").rglob("test_*.py")]
+    source = "".join(test for test in tests if "from tests.docs.blocks import" in test)
     marks = re.findall(r'run\(\s*"([^"]+)"', source) + [
         f"def {name}(" for name in re.findall(r'handling\(\s*"(\w+)"', source)
     ]
