@@ -175,6 +175,22 @@ async def test_a_state_reads_as_waiting_until_it_is_cleared(bare, arta, track):
     assert seen == ["waiting", "waiting", "idle"]
 
 
+async def test_a_storage_that_is_away_fails_the_turn(bare, arta, mocker):
+    mocker.patch.object(bare.bot.storage, "get_state", side_effect=ConnectionError)
+    bare.bot.errors.handlers.clear()
+    arta_telegram.attach(bare.bot, arta)
+    with pytest.raises(ConnectionError):
+        await answered(bare, TG_ANA, "hi")
+    assert statuses(arta) == ["failed"]
+
+
+async def test_an_event_that_the_host_propagates_itself_reaches_its_handler(bot, arta):
+    arta_telegram.attach(bot.bot, arta)
+    message = bot.parse(message=bot.server.message(TG_ANA, "hi")).message
+    await bot.bot.propagate_event("message", message, bot=bot.own)
+    assert bot.events == [message]
+
+
 async def test_skipping_a_handler_is_no_failure(bare, arta):
     @bare.router.message()
     async def skip(message):

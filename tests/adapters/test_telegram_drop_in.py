@@ -132,7 +132,9 @@ async def test_a_fault_in_any_step_never_reaches_the_host(run_host, expect_fault
     without = await run_host(None)
     with steps_taken() as steps:
         await run_host(Arta(), stoppable=True)
-    assert {"queue an update", "read a press", "read a conversation", "run the guards"} <= set(steps)
+    assert {"queue an update", "read a press", "read a conversation", "run the guards"} <= set(
+        steps
+    )
     for step in steps:
         expect_faults.clear()
         with broken(step):

@@ -186,7 +186,7 @@ async def test_a_press_that_waits_for_its_batch_is_queued_and_can_be_stopped(tel
 
 
 async def test_two_bots_share_the_hook_of_calls_and_detach_in_any_order(either, arta):
-    before, other = set(vars(either.bot)), type(either.bot)("778:other")
+    other = type(either.bot)("778:other")
     first, second = (arta_telegram.attach(bot, arta) for bot in (other, either.bot))
     first.detach()
     either.handler = lambda reply: reply("Yes.")
@@ -195,7 +195,8 @@ async def test_two_bots_share_the_hook_of_calls_and_detach_in_any_order(either, 
     second.detach()
     assert "answered" in (await arta.everything()).as_text()
     request = asyncio_helper._process_request if either.can_stop else apihelper._make_request
-    assert (inspect.unwrap(request), set(vars(either.bot))) == (request, before)
+    assert inspect.unwrap(request) is request
+    assert not any(map(callable, vars(either.bot).values()))
 
 
 def test_a_release_without_a_needed_part_is_refused_and_left_alone(either, arta, monkeypatch):

@@ -205,6 +205,9 @@ class AiogramHost(Host):
         self.unfinished += 1
         try:
             return await self._feed_update(bot, update, **data, **{_TURN: (turn, release)})
+        except Exception as error:  # It may be from the state's storage, ahead of the turn's block.
+            turn.fail(error)
+            raise
         finally:
             release()
             if self.was_the_last():
@@ -239,7 +242,9 @@ class AiogramHost(Host):
         turn.handled()
         if not matched.awaitable:  # It runs on a thread, which nothing can interrupt.
             turn.forbid_stop()
-        if data["event_update"].message is event and self.is_news(event.from_user):
+        # A host that propagates an event itself need not pass an update.
+        is_a_message = getattr(data.get("event_update"), "message", None) is event
+        if is_a_message and self.is_news(event.from_user):
             # A middleware of the host's that comes after this one may still turn them away.
             around = (router.message.middleware for router in data["event_router"].chain_head)
             if next(filter(None, around))[-1] == self._match:

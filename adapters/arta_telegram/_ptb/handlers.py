@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 from telegram import Update
 from telegram.ext import (
     ApplicationHandlerStop,
-    BaseHandler,
     CallbackQueryHandler,
     CommandHandler,
     ConversationHandler,
@@ -160,7 +159,7 @@ def _without_gates(table: Table) -> Table:
     return {group: each for group, each in own.items() if each}
 
 
-def _nested(handlers: Iterable[Any]) -> Iterator[BaseHandler[Any, Any, Any]]:
+def _nested(handlers: Iterable[Any]) -> Iterator[object]:
     for handler in handlers:
         yield handler
         if isinstance(handler, ConversationHandler):
