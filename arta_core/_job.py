@@ -231,7 +231,7 @@ class Job:
             is_free = await self._claim(stopping.run_key(self.id), uuid.uuid4().hex)
             row = self._earlier = await self._backend.find(job_id=self.id)
             mark, *request = (await self._backend.get(names)).values()
-            if mark:
+            if mark or (row is not None and row.stopped):  # A store can lose the mark.
                 self._work.stop_asked = True
                 raise Stopped
             if is_free or (row is not None and is_live(row.phase)):
@@ -324,7 +324,9 @@ class Job:
             )
             return None
         name, asker = name_for(origin, self.id, *unique), self._questions.with_language(origin)
-        return Request(name, asker, self.id, origin.account, origin.channel, self._backend.now())
+        request = Request(name, asker, self.id, origin.account, origin.channel, self._backend.now())
+        # Its row may be lost with its process, and the notice must still name it.
+        return request if self._work.ticketed else request._replace(task=self._spec.label)
 
     def _promise_notice(self, work: Work, request: Request | None) -> None:
         if request is None or work.request is not None:  # It has kept its queued self's.

@@ -187,6 +187,16 @@ async def test_a_job_that_a_worker_has_taken_is_not_the_senders_to_end(arta):
     assert await job_statuses(arta) == ["done"]
 
 
+async def test_a_stop_holds_when_the_store_comes_back_empty(redis_server):
+    async with Arta("agent", store=RedisStore(redis_server.url)) as arta:
+        job = arta.job("Export", origin=ANA)
+        ticket = job.set_queued()
+        await arta.stop(job.id)
+        redis_server.client.flushall()
+        with pytest.raises(Stopped):
+            await arta.job_from(ticket).__aenter__()
+
+
 async def test_a_stop_holds_for_a_job_that_is_due_next_week(arta, clock):
     job = arta.job("Digest", origin=ANA)
     ticket = job.set_queued(datetime.fromtimestamp(clock.now + 7 * DAY, UTC))
