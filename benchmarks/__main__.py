@@ -11,7 +11,6 @@ from multiprocessing import get_context
 GROUPS = (
     "turns",
     "telegram",
-    "adapters",
     "discord",
     "models",
     "scale",

@@ -1,7 +1,9 @@
 """What is pyTelegramBotAPI's own: workers, batches, next steps and states."""
 
+import asyncio
 import inspect
 import pickle
+import sys
 
 import pytest
 
@@ -205,3 +207,23 @@ def test_a_release_without_a_needed_part_is_refused_and_left_alone(either, arta,
     with pytest.raises(RuntimeError, match=r"has no _test_message_handler; it works with 4\.25"):
         arta_telegram.attach(either.bot, arta)
     assert vars(either.bot) == before
+
+
+EXITS = """
+import sys, telebot, arta_telegram
+from arta_core import Arta, Origin
+
+telebot.apihelper.API_URL = sys.argv[2] + "/bot{0}/{1}"
+arta = Arta()
+arta_telegram.attach(telebot.TeleBot(sys.argv[1]), arta)
+ana = Origin("telegram:10", "telegram:10", private=True, via="telegram:777")
+with arta.job("Export", origin=ana, notify=True):
+    pass
+"""
+
+
+async def test_a_process_that_never_polls_sends_what_is_due_at_its_exit(telegram):
+    arguments = sys.executable, "-c", EXITS, telegram.token, telegram.url
+    process = await asyncio.create_subprocess_exec(*arguments)
+    assert await asyncio.wait_for(process.wait(), 60) == 0
+    assert [reply.text.split(" (")[0] for reply in telegram.replies] == ["Done: Export"]

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Coroutine, Mapping
+from concurrent.futures import Future
 from functools import partial, wraps
 from typing import Any
 
@@ -34,8 +35,22 @@ _requests = Patch(apihelper, "_make_request", _watching)
 
 class ThreadedBot(TelebotBot):
     async def call(self, method: str, params: dict[str, str]) -> Any:
-        request = partial(apihelper._make_request, self.own.token, method, "post", params=params)
-        return await asyncio.to_thread(request)
+        """On a thread of its own: a pool takes no work at the exit, when the last notices go."""
+        answer = Future[Any]()
+
+        def request() -> None:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(make_request(self.own.token, method, "post", params=params))
+                except Exception as error:
+                    answer.set_exception(error)
+
+        make_request: Any = apihelper._make_request
+        try:
+            threading.Thread(target=request, name="arta-telegram-call", daemon=True).start()
+        except RuntimeError:  # Some releases of Python start no thread then, either.
+            request()
+        return await asyncio.wrap_future(answer)
 
 
 class TeleBotHost(TelebotHost):
