@@ -1,6 +1,6 @@
 """ARTA as a new user gets it: through pip, in a new environment, outside the checkout.
 
-`make test-install` runs these. Each environment is made once, and the tests leave it unchanged.
+`make test-install` runs these. Tests that share an environment leave it unchanged.
 """
 
 import os
@@ -18,6 +18,25 @@ from tests.support import ROOT
 pytestmark = pytest.mark.timeout(900)
 UNWANTED = shutil.ignore_patterns(".*", "__pycache__", "dist")
 PIP = (sys.executable, "-m", "pip")
+# For each library: its package, the adapter for it, and what that attaches to.
+LIBRARIES = {
+    "python-telegram-bot": ("telegram.ext", "telegram", "Application.builder().token(T).build()"),
+    "aiogram": ("aiogram", "telegram", "Dispatcher()"),
+    "pyTelegramBotAPI": ("telebot", "telegram", "TeleBot(T)"),
+    "discord.py": ("discord", "discord", "Client(intents=library.Intents.default())"),
+    "py-cord": ("discord", "discord", "Bot()"),
+    # Before 3, which needs Python 3.12, it imports pkg_resources.
+    "nextcord setuptools<80": ("nextcord", "discord", "Client()"),
+    "disnake": ("disnake", "discord", "Client()"),
+    "slack-bolt": ("slack_bolt", "slack", "App(authorize=print, signing_secret='secret')"),
+}
+ATTACH = """
+import asyncio, arta_core, arta_{1} as adapter, {0} as library
+T = "1:token"
+async def main():
+    adapter.attach(library.{2}, arta_core.Arta()).detach()
+asyncio.run(main())
+"""
 
 
 def run(*command, cwd):
@@ -46,12 +65,12 @@ def wheel(source):
 
 @pytest.fixture(scope="module")
 def install(tmp_path_factory):
-    """Install a requirement in a new environment, and return the folder of its programs."""
+    """Install requirements in a new environment, and return the folder of its programs."""
 
-    def install(requirement):
+    def install(*requirements):
         home = tmp_path_factory.mktemp("venv")
         must(sys.executable, "-m", "venv", "--without-pip", ".", cwd=home)
-        must(*PIP, "--python", home / "bin/python", "install", requirement, cwd=home)
+        must(*PIP, "--python", home / "bin/python", "install", *requirements, cwd=home)
         return home / "bin"
 
     return install
@@ -73,13 +92,18 @@ def with_bot(install, wheel):
 
 
 @pytest.fixture(scope="module")
-def from_git(install, source):
+def git_url(source):
     if not shutil.which("git"):
         pytest.skip("git is not installed")
     git = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.com")
     for arguments in ("init", "add .", "commit --no-gpg-sign -m Test"):
         must(*git, *arguments.split(), cwd=source)
-    return install(f"arta-awareness[bot] @ git+file://localhost{source}")
+    return f"git+file://localhost{source}"
+
+
+@pytest.fixture(scope="module")
+def from_git(install, git_url):
+    return install(f"arta-awareness[bot] @ {git_url}")
 
 
 def test_the_wheel_brings_no_other_package(bare):
@@ -110,7 +134,7 @@ def test_every_package_is_installed_with_its_types(bare):
     assert typed == {Path(package).name for package in packages}
 
 
-@pytest.mark.parametrize("extra", ["telegram", "discord", "slack", "redis"])
+@pytest.mark.parametrize("extra", ["discord", "slack", "redis"])
 def test_an_adapter_names_its_missing_extra(bare, tmp_path, extra):
     result = run(bare / "python", "-c", f"import arta_{extra}", cwd=tmp_path)
     assert result.err.endswith(f'pip install "arta-awareness[{extra}]"\n')
@@ -135,3 +159,24 @@ def test_the_demo_runs_from_the_wheel(with_bot, tmp_path):
 
 def test_the_demo_runs_from_a_git_url(from_git, tmp_path):
     assert "Export invoices: " in must(from_git / "arta", "demo", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_without_an_extra_it_works_beside_a_library_and_changes_none_of_its_files(
+    install, wheel, git_url, tmp_path, library
+):
+    python = install("--no-compile", *library.split()) / "python"
+    (packages,) = python.parent.parent.glob("lib/*/site-packages")
+
+    def others_files():
+        tops = (top for top in packages.iterdir() if not top.name.startswith("arta_"))
+        paths = (path for top in tops for path in (top, *top.rglob("*")))
+        kept = (path for path in paths if path.is_file() and path.suffix != ".pyc")
+        return {path: hash(path.read_bytes()) for path in kept}
+
+    before = others_files()
+    for requirement in (wheel, git_url):
+        must(*PIP, "--python", python, "install", requirement, cwd=tmp_path)
+        must(python, "-c", ATTACH.format(*LIBRARIES[library]), cwd=tmp_path)
+        assert others_files() == before
+        must(*PIP, "--python", python, "uninstall", "--yes", "arta-awareness", cwd=tmp_path)

@@ -73,7 +73,7 @@ class Turns:
         # The first listener takes the hold over. With an eager task factory it can end before the
         # next is started, so then one more has to last until they all are.
         self._message_turn, self._hold = turn, turn.hold()
-        extra = turn.hold() if self._client.loop.get_task_factory() else None
+        extra = turn.hold() if asyncio.get_running_loop().get_task_factory() else None
         try:
             dispatch("message", message)
         finally:
