@@ -17,15 +17,16 @@ from arta_core._asking.tools import Tools, tools_of
 from arta_core._job import Job, report_progress
 from arta_core._live.context import (
     Context,
+    NobodysBlock,
     StepBlock,
     StoppableTurnBlock,
-    StrangersBlock,
     TurnBlock,
+    blocks,
     outside_all_work,
 )
 from arta_core._live.registry import Registry
 from arta_core._live.schedulers import shield_schedulers
-from arta_core._live.work import OpenStep, Work
+from arta_core._live.work import OpenStep, Work, arrivals
 from arta_core._model import checks
 from arta_core._model.checks import MAX_INSTANCE_ID, MAX_LABEL
 from arta_core._model.errors import Faults
@@ -180,7 +181,7 @@ class Arta:
 
     def turn(
         self, origin: Origin, task: str | None = None, *, stoppable: bool = False
-    ) -> TurnBlock:
+    ) -> TurnBlock | NobodysBlock:
         """Return a context manager, plain or async, for the handling of one event.
 
         It opens or refreshes the session, sets its task if given, and makes *origin* current.
@@ -189,12 +190,9 @@ class Arta:
         task = None if task is None else checks.text("task", task, MAX_LABEL)
         origin, stoppable = check_origin(origin), checks.flag("stoppable", stoppable)
         if self._access.allow is not None and not self._access.allow(origin):
-            return StrangersBlock(self._context)
-        turn = Work(origin, task, stoppable)
-        if not stoppable:
-            return TurnBlock(self._context, turn)
-        turn.arrival = next(self._registry.arrivals)
-        return StoppableTurnBlock(self._context, turn)
+            return NobodysBlock()
+        block = StoppableTurnBlock if stoppable else TurnBlock
+        return block(self._context, Work(origin, task, stoppable))
 
     def origin(self) -> Origin | None:
         """Return whom the running turn or job is for. It is None once that has ended."""
@@ -235,7 +233,9 @@ class Arta:
         self, done: float | None = None, total: float | None = None, step: str | None = None
     ) -> None:
         """Do as `Job.progress` for the innermost job. No effect outside a job."""
-        if (work := self._context.work()) is not None and work.job is not None:
+        last = self._context.last_block()  # A thread can go on after its job's block was stopped.
+        work = last.work if last and last.work.stop_asked else self._context.work()
+        if work is not None and work.job is not None:
             report_progress(self._context, work, done, total, step)
 
     def job(
@@ -260,8 +260,7 @@ class Arta:
         spec = JobSpec(
             uuid.uuid4().hex, label, owner, key_hash, total, stall_after, stoppable, shared, notify
         ).checked()
-        last = self._context.last_block()
-        if owner is None and last and not (last.for_stranger or self._context.work()):
+        if owner is None and self._context.last_block() and not self._context.work():
             self._faults.warn_once(
                 "a job was made after its turn had ended, so it belongs to nobody: call "
                 "arta.job() in the handler and hand the job to the task, or pass origin="
@@ -390,7 +389,7 @@ class Arta:
 
     async def _ask(self, origin: Origin | None, private: bool | None, **about: str) -> View:
         (origin, private), access = self._asker(origin, private), self._access
-        if self._context.is_for_stranger() if origin is None else not access.serves(origin):
+        if not access.serves(origin):  # Code with no origin may be working for a stranger.
             origin, access = None, access._replace(open_to_all=False)
         reader = self._questions.reader(origin)
         return await self._questions.ask(access, origin, private, reader, self._asking(), **about)
@@ -419,14 +418,15 @@ class Arta:
         return await command.answer(args)
 
     def _arrival(self) -> Arrival:
-        return Arrival(next(self._registry.arrivals), self._registry.now())
+        around = (block.work.handle for block in blocks() if block.work.holds)
+        return Arrival(next(arrivals), self._registry.now(), frozenset(around))
 
     def _command_for_model(self) -> Command:
         origin, private = self._asker(None, None)
         reader = self._questions.reader(origin)._replace(language=english(), origin=None)
         return Command(
             self._questions, self._codes, self._notifier, self._access, origin, private, reader,
-            limit=1500, asking=self._asking(),
+            limit=1500, asking=self._asking(), arrival=self._arrival(),
         )  # fmt: skip
 
     def _query(self, channel: str | None) -> list[Session]:

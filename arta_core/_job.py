@@ -271,7 +271,6 @@ class Job:
         self._join_turn()
         work.around = around.work if around else None
         work.on_end = self._release_keys if self._keys else None
-        work.arrival = next(self._registry.arrivals)
         with self._registry.lock:
             self._block.__enter__()
             self._promise_notice(work, self._request)

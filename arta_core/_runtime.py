@@ -77,6 +77,8 @@ def start_thread(name: str, target: Callable[[], object]) -> None:
 def own_loop() -> Loop:
     """Return ARTA's event loop, which gets its thread when first needed."""
     global _loop
+    if _loop is not None:
+        return _loop
     with _lock:
         if _loop is None:
             _loop = asyncio.SelectorEventLoop()  # Not the host's policy, which may track loops.

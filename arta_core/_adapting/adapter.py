@@ -128,28 +128,21 @@ class Adapter(Generic[Event]):
         """
         if not self.attached:
             return self._no_turn
-        platform, serves, origin = self._platform, self._access.allow, None
-        is_served = serves is None
+        platform, track, serves = self._platform, self._track, self._access.allow
         with self._faults.contained("read an event"):
-            if serves is not None:  # Also of an event that is not tracked, as its handlers may ask.
-                origin = platform.origin(event)
-                is_served = origin is not None and serves(origin)
-            track = self._track
-            is_tracked = is_served and (
-                track is None or says_yes(track, event, "track", self._faults)
-            )
-            if is_tracked and (origin := origin or platform.origin(event)):
+            is_tracked = track is None or says_yes(track, event, "track", self._faults)
+            if is_tracked and (origin := platform.origin(event)):
+                if serves is not None and not serves(origin):
+                    return Turn(self._context, self._faults, None, refused=True)
                 label = checks.text("label", platform.label(event), checks.MAX_LABEL)
                 work = Work(check_origin(origin), label, self._stoppable)
                 work.event_id, work.handled = platform.event_id(event), False
                 work.deliberate = platform.is_deliberate(event)
                 work.engaged = work.deliberate and platform.is_addressed(event)
-                if self._stoppable:
-                    work.arrival = next(self._context.registry.arrivals)
                 if earlier := copy_of or retry_of:
                     return earlier._followed_by(work, is_copy=copy_of is not None)
                 return Turn(self._context, self._faults, work)
-        return self._no_turn if is_served else Turn(self._context, self._faults, None, refused=True)
+        return self._no_turn
 
     def current_turn(self, event: Event | None = None) -> Turn:
         """Return the turn that the calling code runs in; with *event*, only if it is that one's."""

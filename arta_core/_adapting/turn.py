@@ -7,7 +7,7 @@ from functools import partial
 from types import TracebackType
 from typing import Any
 
-from arta_core._live.context import Block, Context, StrangersBlock
+from arta_core._live.context import Block, Context, NobodysBlock
 from arta_core._live.registry import Registry
 from arta_core._live.work import OpenStep, Tail, Work
 from arta_core._model import checks
@@ -62,7 +62,7 @@ class Turn:
         the block goes round the whole dispatch, and call `handled` once a handler matches.
         """
         if self._work is None:
-            return StrangersBlock(self._context) if self._refused else nullcontext()
+            return NobodysBlock() if self._refused else nullcontext()
         self._work.handled |= handled
         return _ContainedBlock(self, self._work, hold)
 

@@ -35,6 +35,7 @@ from arta_core._words.names import safe_label, who
 from arta_core._words.text import clip
 
 MAX_ARGUMENTS = 200  # Characters read. No valid use comes near it.
+MAX_ROUNDS = 50  # Of `stop all`. Each reaches at least eight turns of every session.
 _PAGE = re.compile(r"(?!0*$)\d{1,9}")
 _BUTTON = "arta:"
 # A press can be forged, and so must not reach verbs like "forget", which no button offers.
@@ -46,9 +47,12 @@ class Arrival(NamedTuple):
 
     place: float = math.inf
     time: float = math.inf
+    inside: frozenset[str | None] = frozenset()  # The handles of the work that it was given in.
 
     def is_after(self, work: Row, registry: Registry) -> bool:
         """Tell whether *work* came before the command, which may have been read along with it."""
+        if work.handle in self.inside:
+            return False
         if here := registry.unfinished(work.handle):
             return (here.around or here).arrival < self.place
         began = work.started if isinstance(work, JobRow) else work.since
@@ -154,7 +158,7 @@ class Command:
         own, complete = await self.own_work(self.private)
         arrived = [row for row in own if self.arrival.is_after(row, self._backend.registry)]
         earlier = _stoppable(arrived)
-        if typed and typed != "all" and (named := await self._named(own, typed)):
+        if typed and typed != "all" and (named := await self._named(arrived, typed)):
             return await self.stop_these([named], own)
         if not (earlier or complete):
             return self._say("command.unsure")
@@ -163,7 +167,9 @@ class Command:
             return self._say("stop.unstoppable" if cannot else "stop.nothing")
         tail = "" if complete else self._say("caveat.incomplete")
         is_obvious = not typed and complete and len(earlier) == 1 and self._is_here(earlier[0])
-        if typed == "all" or is_obvious:
+        if typed == "all":
+            return await self._stop_all(own, tail)
+        if is_obvious:
             return await self.stop_these(earlier, own, tail)
         names = lists.work_names(earlier, self.reader, own)
         lines = [
@@ -173,8 +179,28 @@ class Command:
         text = lists.listing(self._say("stop.choose"), lines, tail, self.limit, self.reader)
         return Reply(text, tuple(self._stop_buttons(earlier, own, self.max_buttons)))
 
+    async def _stop_all(self, own: list[Row], tail: str) -> str:
+        """A session's row lists only a few of its turns, so each round may bring more to light."""
+        results: dict[str | None, tuple[Row, stopping.Result]] = {}
+        among = own
+        for _round in range(MAX_ROUNDS):
+            arrived = (row for row in own if self.arrival.is_after(row, self._backend.registry))
+            if not (
+                work := [row for row in arrived if row.stoppable and row.handle not in results]
+            ):
+                break
+            stopped = zip(work, await stopping.stop(self._backend, work), strict=True)
+            results |= {row.handle: (row, result) for row, result in stopped}
+            own, _ = await self.own_work(self.private)
+        named = said_once([row for row, _ in results.values()])
+        return self._tell_of_stops(named, [results[row.handle][1] for row in named], among, tail)
+
     async def stop_these(self, work: list[Row], among: list[Row], tail: str = "") -> str:
-        results = await stopping.stop(self._backend, work)
+        return self._tell_of_stops(work, await stopping.stop(self._backend, work), among, tail)
+
+    def _tell_of_stops(
+        self, work: list[Row], results: list[stopping.Result], among: list[Row], tail: str
+    ) -> str:
         names = lists.work_names(work, self.reader, among)
         lines = [
             self._say(result.value, work=name)
@@ -189,7 +215,11 @@ class Command:
         row = with_handle(own, typed)
         if row is None and self.access.is_operator(self.origin, self.private):
             row = await self._backend.find(handle=_handle_in(typed))
-        return row if row is not None and row.stoppable and row.handle != self.asking else None
+        return (
+            row
+            if row is not None and row.stoppable and row.handle not in self.arrival.inside
+            else None
+        )
 
     def _is_here(self, row: Row) -> bool:
         origin, platform = self.origin, self.reader.platform

@@ -44,6 +44,8 @@ MAX_BACK_OFF = 300
 MAX_SENDS_AT_ONCE = 64  # Of one bot.
 MAX_TRIES = 2  # Sends of one notice that may have arrived.
 
+_NOT_SERVED = Undeliverable()
+
 log = logging.getLogger("arta_core")
 
 
@@ -107,6 +109,10 @@ class Notifier:
         def end() -> None:
             for sender in senders if close else ():
                 self.stop_serving(sender.bot)
+                if (count := len(sender.owed)) and not self._backend.shared:
+                    log.warning(
+                        "notices still owed at this shutdown, with no store to keep them: %d", count
+                    )
 
         if senders and self._has_requests:
             return _runtime.spawn(flush())
@@ -268,8 +274,8 @@ class Sender:
         """
         owed, place = self.owed, self._place_of(asker)
         own = [one for one in owed.of(asker.account) if self._place_of(one.request.asker) == place]
-        if not (self._questions.access.serves(asker) and self.bot.platform.notice_place(asker)):
-            owed.drop(own, "the bot does not serve its asker, or has no way to reach them")
+        if not self.bot.platform.notice_place(asker):
+            owed.drop(own, "the bot has no way to reach its asker")
             return {}, []
         scope = await self._questions.own_scope(asker, self._is_private(asker))
         found, now, due = await owed.look_at(own), self._backend.now(), {}
@@ -321,6 +327,8 @@ class Sender:
         async def send() -> Undeliverable | None:
             with self._faults.contained("send a notice"):
                 try:
+                    if not self._questions.access.serves(asker):  # It may be bound to this thread.
+                        return _NOT_SERVED
                     if begun.acquire(blocking=False):
                         await self.bot.platform.send_notice(asker, text)
                 except Undeliverable as refusal:
@@ -342,6 +350,8 @@ class Sender:
         if refusal is None:
             for pending, news in due.items():
                 owed.told(pending, news)
+        elif refusal is _NOT_SERVED:
+            owed.drop(list(due), "its asker is not served")
         elif refusal.closed:
             near = owed.of(asker.account, asker.channel)
             there = [pending for pending in near if self._chat_of(pending.request.asker) == chat]

@@ -81,12 +81,12 @@ class Owed:
         return list(dict.fromkeys(self._index.get(account or "") + self._index.get(_in(channel))))
 
     async def catch_up(self) -> None:
-        if not self._is_loaded:
-            await self._load()
-        await self._follow_orders()
         if self._pending:
             self._registry.tell_of_stalls()
         self._follow_news()
+        if not self._is_loaded:
+            await self._load()
+        await self._follow_orders()
         if not self._to_poll and steady() >= self._poll_at:
             self._to_poll, self._poll_at = deque(self._pending.values()), steady() + POLL_EVERY
         urgent = list(islice(self._to_look_at, 10 * BATCH))

@@ -37,12 +37,18 @@ async def stop(
     backend: Backend, work: Sequence[Row], pauses: Iterable[float] | None = None
 ) -> list[Result]:
     """Stop each piece of *work*, and watch for its end. The caller has checked who may."""
-    asked: list[bool] = []
+    # What runs here is watched directly, as so many ends at once can push each other's rows out.
+    local = [backend.registry.unfinished(row.handle) for row in work]
+    local = [None if one is None or (one.job and one.is_queued) else one for one in local]
+    asked: list[Result] = []
     for start in range(0, len(work), _AT_ONCE):
         asked += await asyncio.gather(
-            *(ask(backend, row) for row in work[start : start + _AT_ONCE])
+            *(_ask(backend, row) for row in work[start : start + _AT_ONCE])
         )
-    results = [Result.STOPPING if was_asked else Result.REFUSED for was_asked in asked]
+    results = [
+        Result.STOPPING if here and here.stop_asked else result
+        for result, here in zip(asked, local, strict=True)
+    ]
     pauses = LOOKS if pauses is None else pauses
     if all(row.phase is Phase.STOPPING for row in work):  # They have had their time.
         pauses = [0]
@@ -52,14 +58,23 @@ async def stop(
             break
         await asyncio.sleep(pause)
         async with within(PATIENCE):
-            page = await backend.rows([key_of(work[place]) for place in watched])
+            page = await backend.rows([key_of(work[i]) for i in watched if local[i] is None])
         rows = {key_of(row): row for row in page.rows}
-        for place in watched if page.complete else ():
-            results[place] = _result(backend, work[place], rows.get(key_of(work[place])))
+        for place in watched:
+            if (here := local[place]) is not None:
+                results[place] = _result_here(here)
+            elif page.complete:
+                results[place] = _result(work[place], rows.get(key_of(work[place])))
     return results
 
 
-def _result(backend: Backend, asked: Row, now: Row | None) -> Result:
+def _result_here(work: Work) -> Result:
+    if work.outcome is not None:
+        return Result.STOPPED if work.outcome.stopped else Result.TOO_LATE
+    return Result.LINGERING if work.tails and not work.holds else Result.STOPPING
+
+
+def _result(asked: Row, now: Row | None) -> Result:
     if isinstance(now, SessionRow):
         turns = (turn for turn in (*now.turns, *now.ended) if turn.handle == asked.handle)
         now = next(map(now.showing, turns), None)
@@ -69,37 +84,40 @@ def _result(backend: Backend, asked: Row, now: Row | None) -> Result:
         return Result.LOST
     if not is_unfinished(now.phase):
         return Result.STOPPED if now.stopped else Result.TOO_LATE
-    here = backend.registry.unfinished(asked.handle)
-    return Result.LINGERING if here and here.tails and not here.holds else Result.STOPPING
+    return Result.STOPPING
 
 
 async def ask(backend: Backend, work: Row) -> bool:
     """Ask work to stop, without waiting for its end. A queued job need not be stoppable."""
+    return await _ask(backend, work) is not Result.REFUSED
+
+
+async def _ask(backend: Backend, work: Row) -> Result:
     found: Row | None = work
     for pause in LOOKS:
         if not isinstance(found, JobRow) or found.phase is not Phase.QUEUED:
             break
         if await _cancel(backend, found):
-            return True
+            return Result.STOPPED
         await asyncio.sleep(pause)  # A worker is just starting it.
         found = await backend.find(job_id=work.id)
     else:
         raise StoreUnavailable("the job is being started, and the shared store has no news of it")
     if found is None or not (is_unfinished(found.phase) and found.stoppable and found.handle):
-        return False
+        return Result.REFUSED
     if found.phase is Phase.STOPPING:
-        return True
+        return Result.STOPPING
     order = Stop(backend.registry.now(), found.handle)
     if backend.registry.follow(order):
-        return True
+        return Result.STOPPING
     if not backend.shared:
-        return False
+        return Result.REFUSED
     async with within(PATIENCE):
         if isinstance(found, JobRow) and found.ticketed:
             await mark_stopped(backend, found.id)  # Its worker may die before it can.
         backend.announce(order)
         await backend.settle()
-    return True
+    return Result.STOPPING
 
 
 # What all processes agree on about a queued job: whether it runs, and whether it was stopped.

@@ -52,7 +52,7 @@ def tools_of(
             own, complete = await command.own_work(command.private)
             if (work := with_handle(own, str(handle))) is None:
                 return _NO_SUCH_WORK if complete else command.reader.say("command.unsure")
-            if not work.stoppable:
+            if not work.stoppable or work.handle in command.arrival.inside:
                 return "Nothing was done: that work cannot be stopped."
             return await command.stop_these([work], own)
         except StoreUnavailable:

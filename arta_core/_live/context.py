@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import Context as Variables
 from contextvars import ContextVar, Token
 from functools import partial, wraps
@@ -67,11 +67,8 @@ class Context:
     def running_block(self) -> "Block | None":
         block = _block.get()
         while block is not None:
-            if block.context is self:
-                if block.work.is_open(self.registry.now()):
-                    return block
-                if block.for_stranger:
-                    return None
+            if block.context is self and block.work.is_open(self.registry.now()):
+                return block
             block = block.outer
         return None
 
@@ -102,11 +99,6 @@ class Context:
     def last_block(self) -> "Block | None":
         """Return the innermost block that the running code began in, even if that has ended."""
         return next((block for block in blocks() if block.context is self), None)
-
-    def is_for_stranger(self) -> bool:
-        """Tell whether the running code handles an event of someone whom `allow` refuses."""
-        block = self.last_block()
-        return block is not None and block.for_stranger
 
     def pause(self, reason: str | None = None) -> None:
         """Have the current work await its person's approval, until its next step."""
@@ -180,7 +172,6 @@ class Block:
     """Holds its work for the length of a `with` statement, and makes it the current one."""
 
     outer: "Block | None" = None  # What is current for its tasks once its work is over.
-    for_stranger = False
     _token: "Token[Block | None] | None" = None
     _interrupt: Interrupt | None = None
     _unwatch: Callable[[], None] | None = None
@@ -198,13 +189,9 @@ class Block:
         if not has_hold:
             context.registry.hold(work)
         if _block.get() is not None:
-            self._join_outer()
+            still_open = (one for one in blocks() if one.work.is_open(one.context.registry.now()))
+            self.outer = next(still_open, None)
         self._token = _block.set(self)
-
-    def _join_outer(self) -> None:
-        self.for_stranger |= self.work.origin is None and self.context.is_for_stranger()
-        still_open = (one for one in blocks() if one.work.is_open(one.context.registry.now()))
-        self.outer = next(still_open, None)
 
     def allow_interruption(self) -> None:
         """Let a stop interrupt this block, which has just been entered, at an await."""
@@ -240,7 +227,7 @@ class Block:
         has_left = (ends_turn or _block.get() is self) and self._reset()
         self._token = None  # It refers to the context, which may refer back to this block.
         if work.stop_asked and kind is not GeneratorExit:
-            tails.keep_lingering_tasks(context.registry, work, self._is_around)
+            tails.keep_lingering_tasks(context.registry, work, _work_around)
         # Tasks that outlive this work must not pass for the work around it, which may be another
         # person's. A job of a turn is the same person's.
         if has_left and self.outer and self.outer.work.origin != work.origin:
@@ -248,13 +235,6 @@ class Block:
         context.registry.release(work)
         if stopped is not None:
             raise stopped from error
-
-    def _is_around(self, variables: Variables) -> bool:
-        """Tell whether a task began inside this block's work, and not in another turn there."""
-        for block in blocks(variables):
-            if block.work is self.work or (block.context is self.context and not block.work.job):
-                return block.work is self.work
-        return False
 
     def _finish_interrupts(self, error: BaseException | None) -> BaseException | None:
         if self._unwatch is not None:
@@ -270,6 +250,16 @@ class Block:
         except (ValueError, TypeError):  # It was made in another context, or is used up.
             return False
         return True
+
+
+def _work_around(variables: Variables) -> Iterator[Work]:
+    """Yield the work that a task began in: its jobs, and their turn but none around that."""
+    past_turn = set[Context]()
+    for block in blocks(variables):
+        if block.context not in past_turn:
+            yield block.work
+        if block.work.job is None:
+            past_turn.add(block.context)
 
 
 def _stoppable_work() -> list[tuple[Registry, Work]]:
@@ -298,23 +288,21 @@ class StoppableTurnBlock(TurnBlock):
         raise TypeError('stoppable: a stoppable turn needs "async with"')
 
 
-class StrangersBlock(TurnBlock):
-    """In place of a turn, for someone who is not served. The code in it is shown nobody's work."""
+class NobodysBlock:
+    """In place of a turn, for someone who is not served."""
 
-    for_stranger = True
+    def __enter__(self) -> None:
+        self._token = _block.set(None)
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context, Work(None, None, stoppable=False))
-
-    def __enter__(self, has_hold: bool = False) -> None:
-        Block.__enter__(self, True)
+    def __exit__(self, *exc_info: object) -> None:
+        with suppress(ValueError):  # The garbage collector can end it in any context.
+            _block.reset(self._token)
 
     async def __aenter__(self) -> None:
         self.__enter__()
 
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self._reset()
-        self._token = None
+    async def __aexit__(self, *exc_info: object) -> None:
+        self.__exit__()
 
 
 # Steps

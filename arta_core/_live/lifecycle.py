@@ -1,15 +1,17 @@
 """The life of work: how a turn or a job is queued, begins, changes, stops and ends."""
 
+import asyncio
 import math
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from functools import partial
-from itertools import count, takewhile
+from itertools import takewhile
 
 from arta_core import _runtime
 from arta_core._live.tables import Session, Tables
 from arta_core._live.work import (
+    FORGOTTEN,
     IDLE,
     OpenStep,
     Outcome,
@@ -106,7 +108,6 @@ class Lifecycle:
         self.tables = Tables(idle_ttl or math.inf, max_sessions)
         self.lock = Lock(clock.now)
         self.lock.sweeps += [self._sweep, self.tables.sweep]
-        self.arrivals = count(1)
         self.faults = 0
         # Listeners only take notes. News is a stall, a wait or an end, of a job or of a turn that
         # has failed or has a handle. It comes under the lock.
@@ -114,9 +115,7 @@ class Lifecycle:
         self.order_listeners: list[Callable[[Order], object]] = []
         self._forgotten_after = max(self.tables.ttl, MIN_SILENCE)
         self._running_turns: OrderedDict[Work, None] = OrderedDict()  # From the longest silent.
-        self._by_handle: dict[str, Work] = {}  # Unfinished work.
         self._with_tails: dict[Work, None] = {}
-        self._paused_jobs: dict[str, Work] = {}  # That ended awaiting approval, by their session.
         self._turn_counts = {"done": 0, "failed": 0, "stopped": 0}
         _runtime.after_fork(self._disown)
 
@@ -278,7 +277,7 @@ class Lifecycle:
         self._seat(turn, turn.session)
         self._running_turns[turn] = None
         if turn.handle is not None:
-            self._by_handle[turn.handle] = turn
+            self.tables.by_handle[turn.handle] = turn
         return True
 
     def _keep_tails(self, work: Work, now: float) -> bool:
@@ -292,7 +291,11 @@ class Lifecycle:
         else:
             is_over = work.failed or work.cut_short
             kept = (Tail.WRITER,) if is_over else (Tail.WRITER, Tail.REPLY)
-            work.tails = {key: each for key, each in work.tails.items() if each[0] in kept}
+            work.tails = {
+                key: each
+                for key, each in work.tails.items()
+                if each[0] in kept and not _is_ending(key)
+            }
         return bool(work.tails)
 
     # Beginnings and ends
@@ -314,7 +317,7 @@ class Lifecycle:
         if turn.label is None:
             shown = session.shown_turn(now)
             turn.label = session.task if shown is None else shown.label
-        if self._paused_jobs and turn.engaged:
+        if self.tables.paused_jobs and turn.engaged:
             self._end_pause_of_job(session.id)
         self._seat(turn, session)
 
@@ -339,7 +342,7 @@ class Lifecycle:
             self._drop_job(earlier, now)
         job.started = job.last = now
         job.phase, job.handle = phase, job.handle or new_handle()
-        self._by_handle[job.handle] = job
+        self.tables.by_handle[job.handle] = job
         self.tables.add_job(job)
         self.tables.set_request(job, request)
         self.tables.file(job, now)
@@ -356,6 +359,10 @@ class Lifecycle:
 
     def _release(self, work: Work, now: float) -> None:
         work.holds -= 1
+        if work.outcome is FORGOTTEN and not work.holds:  # Whoever has lost contact hears its end.
+            work.outcome, work.last = work.outcome_of_turn(), now
+            self.tables.touch(work.session)
+            self._tell(work)
         if work.holds or work.outcome is not None:
             return
         if work.tails and self._keep_tails(work, now):
@@ -379,7 +386,10 @@ class Lifecycle:
     def _end_turn(self, turn: Work, now: float, *, leaves_trace: bool = True) -> None:
         tables = self.tables
         session: Session = turn.session
-        outcome = turn.outcome = turn.outcome_of_turn() if leaves_trace else _NEVER_RAN
+        if leaves_trace:
+            outcome = turn.outcome = turn.outcome_of_turn()
+        else:
+            outcome = turn.outcome = FORGOTTEN if turn.is_over(now) else _NEVER_RAN
         turn.phase, turn.last = _ENDED, now
         self._running_turns.pop(turn, None)
         self._unseat(turn)
@@ -400,7 +410,7 @@ class Lifecycle:
         if not session.turns and (
             session.leaving or (proves_nothing and session.contact is not _HANDLED)
         ):
-            tables.drop_session(session)
+            tables.drop_unless_owed(session, turn)
         else:
             tables.work_ended(session)
 
@@ -431,13 +441,13 @@ class Lifecycle:
         self._leave_turn(job, now)
         if job.outcome.phase is Phase.LEFT_WAITING and job.origin is not None:
             self._end_pause_of_job(job.origin.instance_id)
-            self._paused_jobs[job.origin.instance_id] = job
+            self.tables.paused_jobs[job.origin.instance_id] = job
         self.tables.file(job, now)
         self._tell(job)
 
     def _end_pause_of_job(self, instance_id: str) -> None:
         """Its person has written again, and whatever comes of that is new work."""
-        job = self._paused_jobs.pop(instance_id, None)
+        job = self.tables.paused_jobs.pop(instance_id, None)
         if job is not None and self.tables.jobs.get(job.id) is job:
             self.tables.drop_job(job)
 
@@ -462,8 +472,8 @@ class Lifecycle:
         self.tables.drop_job(job)
 
     def _unlist(self, work: Work) -> None:
-        if self._by_handle.get(work.handle or "") is work:
-            del self._by_handle[work.handle or ""]
+        if self.tables.by_handle.get(work.handle or "") is work:
+            del self.tables.by_handle[work.handle or ""]
         if work in self._with_tails:
             del self._with_tails[work]
             work.tails = {}
@@ -552,6 +562,13 @@ class Lifecycle:
             tables.dirty_jobs.clear()
             tables.handed_over.clear()
             self.news_listeners = listeners
+
+
+def _is_ending(tail: object) -> bool:
+    """Tell a task that the handler has cancelled, or seen the end of, and so has dealt with."""
+    return isinstance(tail, asyncio.Future) and (
+        tail.done() or getattr(tail, "cancelling", int)() > 0
+    )
 
 
 def _raised_after(work: Work, step: OpenStep, ending: Ending, error: str) -> RaisedStep | None:

@@ -102,11 +102,12 @@ class Registry(Lifecycle):
         jobs: Iterable[Work] = ()
         match order:
             case Stop():
-                work = self._by_handle.get(order.handle)
+                work = self.tables.by_handle.get(order.handle)
                 return work is not None and self.stop(work)
             case Move() if order.old != order.new:
                 self._move(order, now)
             case Withdrawn():
+                tables.check_spared_soon()
                 for job in filter(None, map(tables.requests.get, order.names)):
                     tables.set_request(job, None)
             case Start():
@@ -227,8 +228,8 @@ class Registry(Lifecycle):
         self.tables.touch(job)
         if runs:
             self.tables.count_job(job, now)
-        if self._paused_jobs.get(old_id) is job:
-            self._paused_jobs[job.origin.instance_id] = self._paused_jobs.pop(old_id)
+        if self.tables.paused_jobs.get(old_id) is job:
+            self.tables.paused_jobs[job.origin.instance_id] = self.tables.paused_jobs.pop(old_id)
 
     # Rows
 
@@ -278,7 +279,7 @@ class Registry(Lifecycle):
             return None if work is None else self.row(work, now)
 
     def unfinished(self, handle: str | None) -> Work | None:
-        work = self._by_handle.get(handle or "")
+        work = self.tables.by_handle.get(handle or "")
         if work is None or work.is_over(self.now()):
             return None
         return work if work.job is None or self.tables.jobs.get(work.id) is work else None
@@ -288,7 +289,7 @@ class Registry(Lifecycle):
             if work.handle is None:
                 work.handle = new_handle()
                 if work.outcome is None:
-                    self._by_handle[work.handle] = work
+                    self.tables.by_handle[work.handle] = work
             return work.handle
 
     def row(self, record: Session | Work, now: float) -> Row:

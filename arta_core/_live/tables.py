@@ -173,6 +173,8 @@ class Tables:
         self._requests_of = Index[Work]()
         self.handed_over: list[Request] = []  # Not stored yet, of jobs that others have taken.
 
+        self.by_handle: dict[str, Work] = {}  # Unfinished work.
+        self.paused_jobs: dict[str, Work] = {}  # That ended awaiting approval, by their session.
         self.busy: dict[Session, None] = {}  # Those with an unfinished turn.
         self.attention: dict[Session | Work, None] = {}  # What has failed, or was left waiting.
         # Outcomes past a cap. Each goes once the backend has found that no notice of it is owed.
@@ -277,7 +279,7 @@ class Tables:
         (self.registered if session.registered else self._recent).pop(session, None)
         self.attention.pop(session, None)
         for turn in session.ended:
-            self._drop_outcome(turn)
+            self.forget_outcome(turn)
         self._touch_gone(session)
 
     def move(self, session: Session, channel: str) -> Session:
@@ -383,6 +385,10 @@ class Tables:
         self._unfile(job)
         self.set_request(job, None)
         del self.jobs[job.id]
+        if self.by_handle.get(job.handle or "") is job:
+            del self.by_handle[job.handle or ""]
+        if job.origin and self.paused_jobs.get(job.origin.instance_id) is job:
+            del self.paused_jobs[job.origin.instance_id]
         self.jobs_of.remove(job.account, job)
         self.unindex_channel(job)
         self._touch_gone(job)
@@ -429,6 +435,15 @@ class Tables:
         if len(session.ended) > MAX_OUTCOMES_PER_SESSION:
             self._push_out(session.ended[MAX_OUTCOMES_PER_SESSION])
 
+    def drop_unless_owed(self, session: Session, turn: Work) -> None:
+        """Drop a session as its last turn ends, once no notice is owed of that turn."""
+        if turn.handle is None:
+            self.drop_session(session)
+        else:
+            session.leaving = True
+            self.work_ended(session)
+            self._push_out(turn)
+
     def drop_excess(self, checked: Iterable[Work], owed: Container[str]) -> None:
         """Drop those of *checked* whose id is not in *owed*. The rest are checked again later."""
         for work in checked:
@@ -438,6 +453,10 @@ class Tables:
                 self._spared[work] = self.excess.pop(work)
             else:
                 self._drop_outcome(work)
+
+    def check_spared_soon(self) -> None:
+        if self._spared:
+            self._swept_slowly = -math.inf
 
     def _push_out(self, work: Work) -> None:
         if work.account is None:
@@ -451,8 +470,17 @@ class Tables:
     def _drop_outcome(self, work: Work) -> None:
         if work.job is not None:
             self.drop_job(work)
-        else:
-            self.forget_outcome(work)
+            return
+        session: Session = work.session
+        was_last = session.ended[:1] == (work,)
+        self.forget_outcome(work)
+        if (
+            was_last
+            and session.leaving
+            and not session.turns
+            and self.sessions.get(session.id) is session
+        ):
+            self.drop_session(session)
 
     def forget_outcome(self, turn: Work) -> None:
         self.excess.pop(turn, None)

@@ -9,7 +9,8 @@ import gc
 import math
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextvars import Context as Variables
 from functools import partial
@@ -107,18 +108,38 @@ def _idles_on_a_queue(task: Task) -> bool:
 # What a stop has not ended
 
 
+class _Census:
+    """One loop's tasks by the work that they began in. Many stops at once share one."""
+
+    def __init__(self) -> None:
+        self.counted: set[Task] = set()
+        self.by_work = defaultdict[Work, list[Task]](list)
+
+
+_censuses: "weakref.WeakKeyDictionary[Loop, _Census]" = weakref.WeakKeyDictionary()
+
+
 def keep_lingering_tasks(
-    registry: Registry, work: Work, began_inside: Callable[[Variables], bool]
+    registry: Registry, work: Work, work_around: Callable[[Variables], Iterable[Work]]
 ) -> None:
     """Keep stopped work from ending while the host's tasks that began in it go on."""
     if (current := current_task()) is None:
         return
-    for task in asyncio.all_tasks() - {current}:
-        variables = _variables_of(task)
-        if variables is None or not began_inside(variables) or task in work.tails:
-            continue
-        if _is_hosts(task) and not (
-            task in _nobodys or _idles_on_a_queue(task) or in_task(work, task)
+    if (census := _censuses.get(loop := current.get_loop())) is None:
+        census = _censuses[loop] = _Census()
+        loop.call_soon(_censuses.pop, loop, context=Variables())
+    for task in asyncio.all_tasks() - census.counted:
+        census.counted.add(task)
+        for around in work_around(variables) if (variables := _variables_of(task)) else ():
+            census.by_work[around].append(task)
+    for task in census.by_work[work]:
+        # It may have left its block since it was counted.
+        is_inside = work in work_around(_variables_of(task) or Variables())
+        is_known = task is current or task in work.tails or in_task(work, task)
+        if (
+            is_inside
+            and not (is_known or task.done() or _idles_on_a_queue(task))
+            and _is_hosts(task)
         ):
             registry.add_tail(work, task, Tail.LINGERING, registry.stall_after)
             _watch(registry, work, task, None)
@@ -139,7 +160,7 @@ def _is_hosts(task: Task) -> bool:
     )
 
 
-_watched: "weakref.WeakKeyDictionary[Loop, int]" = weakref.WeakKeyDictionary()  # By open blocks.
+_watched: "weakref.WeakKeyDictionary[Loop, list[None]]" = weakref.WeakKeyDictionary()
 
 
 def watch_executor(
@@ -149,18 +170,18 @@ def watch_executor(
 
     Cancelling such a call does not end it, and nothing else tells when it has ended.
     """
-    if loop not in _watched:
-        _watched[loop] = 0
+    if (users := _watched.get(loop)) is None:
+        users = _watched[loop] = []
         wrapper = partial(_run_in_executor, loop.run_in_executor, stoppable_work)
         vars(wrapper)["undo"] = override(loop, "run_in_executor", wrapper)
-    _watched[loop] += 1
+    users.append(None)
 
     def unwatch() -> None:
-        _watched[loop] -= 1
+        users.pop()
         # If someone has wrapped it in turn, it stays, and serves the next block too.
-        if not _watched[loop] and (undo := getattr(loop.run_in_executor, "undo", None)):
+        if not users and (undo := getattr(loop.run_in_executor, "undo", None)):
             undo()
-            del _watched[loop]
+            _watched.pop(loop, None)
 
     return unwatch
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple, Protocol
 
 from arta_core._model import status
@@ -15,6 +15,8 @@ from arta_core._model.rows import JobRow, TurnRow
 from arta_core._model.status import Phase
 from arta_core._model.tickets import JobSpec
 from arta_core._runtime import Loop
+
+arrivals = count()  # The order in which this process has met work, and commands.
 
 OUTCOME_TTL = 24 * 3600  # Long enough to ask the next morning. A queued job is kept as long.
 
@@ -67,6 +69,7 @@ class Outcome(NamedTuple):
 
 
 IDLE = Outcome()  # Most turns end with this one.
+FORGOTTEN = Outcome(status.INTERRUPTED, Phase.FAILED)  # Silent for so long that ARTA has let go.
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True, repr=False)
@@ -86,7 +89,7 @@ class Work:
     last: float = 0.0  # Its last sign of life, or its end.
     forgotten_after: float = math.inf  # Seconds of silence.
     handle: str | None = None  # A turn gets one when it is first seen from outside.
-    arrival: int = 0  # In the order of this process's stoppable work and commands.
+    arrival: int = field(default_factory=arrivals.__next__)
     loop: Loop | None = None  # The one that it began on, if there are subscribers.
     steps: tuple[OpenStep, ...] = ()  # Oldest first.
     pause: OpenStep | None = None  # The one among them that the next step ends.
@@ -185,7 +188,7 @@ class Work:
         return has_handlers and all(job.stoppable for job in list(self.jobs))
 
     def fail(self, error: str | None = None) -> None:
-        if self.outcome is None:
+        if self.outcome is None or self.outcome is FORGOTTEN:
             self.failed, self.error = True, error or self.error
 
     def live_phase(self) -> Phase:

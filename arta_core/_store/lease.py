@@ -5,6 +5,7 @@ import threading
 import time
 from dataclasses import replace
 
+from arta_core._live.lifecycle import Lock
 from arta_core._live.registry import Registry
 from arta_core._model.orders import Reset
 from arta_core._runtime import steady
@@ -19,8 +20,8 @@ class JobKeys:
     As a chore, it frees the released keys in the store.
     """
 
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
+    def __init__(self, lock: Lock) -> None:
+        self._lock = lock  # The registry's, under which a job's end releases its keys.
         self._reserved: dict[str, str] = {}  # Holders by key. The rest are keys by holder.
         self._asked_for: dict[str, str] = {}  # The store may have granted these.
         self._granted: dict[str, str] = {}

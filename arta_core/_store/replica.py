@@ -49,7 +49,7 @@ class Replica:
         self, registry: Registry, client: Client, log: logging.Logger, wake: Callable[[], None]
     ) -> None:
         self._registry, self._log = registry, log
-        self.job_keys = JobKeys()
+        self.job_keys = JobKeys(registry.lock)
         self.writer = Writer(registry, client, log, wake)
         self.lease = Lease(registry, client.lease, self.job_keys, self.writer)
         self.orders = OrderQueue(registry, self.lease, self.writer)

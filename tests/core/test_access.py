@@ -117,7 +117,8 @@ async def test_a_strangers_handler_reads_nobodys_work_also_in_its_jobs_and_tasks
         later = asyncio.create_task(arta.elsewhere())
     views += [await later, await arta.elsewhere(BO)]
     assert not any(views)
-    assert await arta.elsewhere()  # The host's own call, for nobody, is as it was.
+    assert not await arta.elsewhere()  # It may be a worker's call, for the stranger.
+    assert await arta.everything()
     await running.finish()
 
 

@@ -97,3 +97,9 @@ async def test_sessions_that_the_cap_spared_keep_their_order(clock):
             speak(arta, origin)
     clock.now += 3300
     assert channels(await arta.everything()) == [ANA_IN_OPS.channel, BO.channel]
+
+
+def test_a_queued_job_that_is_pushed_out_leaves_nothing_behind(arta):
+    for _ in range(300):
+        arta.job("Export", origin=ANA).set_queued()
+    assert len(arta._registry.tables.by_handle) == 100

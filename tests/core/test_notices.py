@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import threading
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -433,3 +434,31 @@ def test_a_loop_that_closes_right_after_the_news_is_left_no_task(arta):
     with closing(asyncio.new_event_loop()) as loop:  # Libraries close theirs without cancelling.
         loop.run_until_complete(last_moments())
         assert asyncio.all_tasks(loop) == set()
+
+
+async def test_a_turn_that_is_silent_for_an_hour_is_lost_contact_until_its_end(arta, clock):
+    chat = Chat(arta)
+    with suppress(KeyError), arta.turn(ANA, "Export"), arta.waiting():
+        await chat.ask(ANA, "notify")
+        await senders_rest(arta)
+        clock.now += 3600
+        assert (await chat.notice())[1].startswith("Lost contact")
+        raise KeyError
+    clock.now += 3
+    assert (await chat.notice())[1].startswith("Failed: Export")
+
+
+async def test_what_a_shutdown_without_a_store_leaves_owed_is_logged(arta, caplog):
+    chat, running = Chat(arta), await export(arta, ANA, notify=True)
+    await chat.adapter.finish_notices()
+    assert "still owed at this shutdown, with no store to keep them: 1" in caplog.text
+    await running.finish()
+
+
+async def test_allow_is_asked_on_the_bots_own_thread():
+    threads = set()
+    arta = Arta(allow=lambda origin: threads.add(threading.current_thread()) or True)
+    chat = Chat(arta)
+    await (await export(arta, ANA, notify=True)).finish()
+    await chat.notice()
+    assert threads == {threading.current_thread()}

@@ -2,12 +2,13 @@
 
 import asyncio
 import re
+from contextlib import suppress
 
 import pytest
 
-from arta_core import Arta, Origin
+from arta_core import Arta, Origin, Stopped
 from tests.chat import Chat, Running, job_statuses
-from tests.support import ANA, ANA_IN_OPS, ANA_ON_DISCORD, BO, BO_IN_OPS, OLGA, PEOPLE
+from tests.support import ANA, ANA_IN_OPS, ANA_ON_DISCORD, BO, BO_IN_OPS, OLGA, PEOPLE, Pause
 
 NOTHING = "Nothing of yours to stop there."
 
@@ -101,7 +102,7 @@ async def test_a_stale_button_stops_neither_newer_work_nor_a_retry(new_arta):
 async def test_it_does_not_say_stopped_while_the_work_goes_on(arta, mocker):
     mocker.patch("arta_core._asking.stopping.LOOKS", (0, 0))
     with arta.job("Export", origin=ANA, stoppable=True):
-        assert "has not ended yet" in (reply := await arta.answer("stop", ANA))
+        assert "has not ended yet" in (reply := (await Chat(arta).ask(ANA, "stop")).text)
         assert await job_statuses(arta) == ["stopping"]
     assert not reply.startswith("Stopped")
 
@@ -180,9 +181,9 @@ async def test_a_queued_turn_is_stopped_at_once_and_never_runs(new_arta):
 async def test_a_second_stop_is_answered_without_a_wait(arta, mocker):
     mocker.patch("arta_core._asking.stopping.LOOKS", (0,))
     with arta.job("Export", origin=ANA, stoppable=True):
-        await arta.answer("stop", ANA)
+        await (chat := Chat(arta)).ask(ANA, "stop")
         mocker.patch("arta_core._asking.stopping.LOOKS", (3600,))
-        assert "has not ended yet" in await asyncio.wait_for(arta.answer("stop", ANA), 15)
+        assert "has not ended yet" in (await asyncio.wait_for(chat.ask(ANA, "stop"), 15)).text
 
 
 @pytest.mark.parametrize("digit", ["2", "۲", "٢", "２", "२"])
@@ -191,3 +192,48 @@ async def test_a_page_is_understood_in_any_scripts_digits(digit):
     for number in range(12):
         Chat(arta).overhear(Origin(f"c:{number}", None))
     assert "page 2" in await arta.answer(f"all {digit}", OLGA)
+
+
+@pytest.mark.parametrize("queued", [True, False])
+async def test_a_stop_spares_a_job_of_a_later_message_that_is_not_stoppable_itself(arta, queued):
+    chat = Chat(arta)
+    mark = chat.adapter.arrival()
+    with chat.turn(ANA).running():
+        job = arta.job("Export", stoppable=True)
+        running = job.set_queued() if queued else await Running(job)
+    reply = await chat.adapter.answer("stop all", ANA, private=True, arrival=mark)
+    assert (reply.text, job.stopping) == (NOTHING, False)
+    assert queued or await running.finish() == "done"
+
+
+async def test_stop_all_reaches_and_truly_reports_more_than_a_row_or_the_caps_hold(arta):
+    chat = Chat(arta, stoppable=True)
+    turns = [chat.turn(ANA) for _ in range(12)]
+    holds = [turn.queue() for turn in turns]
+    jobs = [await export(arta, ANA) for _ in range(25)]
+    lines = (await arta.answer("stop all", ANA, limit=9999)).splitlines()
+    assert [line[:9] for line in lines] == ["• Stopped"] * (len(holds) + len(jobs))
+    assert all(turn.stopping for turn in turns)
+
+
+async def test_stop_all_stops_a_turn_that_would_go_on_after_its_job(arta):
+    pause = Pause()
+
+    async def handler():
+        async with arta.turn(ANA, stoppable=True):
+            with suppress(Stopped):
+                async with arta.job("Export", stoppable=True):
+                    await pause()
+            await pause()
+
+    task = asyncio.create_task(handler())
+    await pause.reached()
+    assert await arta.answer("stop all", ANA) == "Stopped Export (Telegram direct chat)."
+    with pytest.raises(Stopped):
+        await asyncio.wait_for(task, 15)
+
+
+async def test_a_job_does_not_stop_itself_by_asking(arta):
+    async with arta.turn(ANA), arta.job("Export", stoppable=True) as job:
+        assert await arta.answer("stop") == NOTHING
+        assert (await arta.stop_tool(job._work.handle)).startswith("Nothing was done")

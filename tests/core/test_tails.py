@@ -1,6 +1,7 @@
 """Work that outlives its handler, and what a stop leaves running."""
 
 import asyncio
+import contextvars
 import gc
 import logging
 import threading
@@ -194,7 +195,9 @@ async def test_a_turn_that_owes_a_reply_is_unfinished(arta, clock, end):
 
 def with_hosts_factory():
     loop = asyncio.new_event_loop()
-    loop.set_task_factory(lambda loop, coro, **options: asyncio.tasks._PyTask(coro, loop=loop, **options))
+    loop.set_task_factory(
+        lambda loop, coro, **options: asyncio.tasks._PyTask(coro, loop=loop, **options)
+    )
     return loop
 
 
@@ -305,3 +308,45 @@ async def test_a_stoppable_turn_can_still_use_a_process_pool_and_leave_tasks_beh
             running = await Running(arta.step("typing"))
     assert statuses(arta) == ["idle"]
     await running.finish()
+
+
+async def test_a_progress_task_that_its_handler_cancels_does_not_cut_the_turn_short(arta):
+    chat, pause = Chat(arta), Pause()
+
+    async def show_progress():
+        chat.adapter.wrote(OPS)
+        await pause()
+
+    with chat.turn(ANA_IN_OPS).running():
+        task = asyncio.create_task(show_progress())
+        await pause.reached()
+        task.cancel()
+    await run_ready_callbacks()
+    assert "answered" in await arta.answer("", ANA)
+
+
+async def test_a_shielded_task_lingers_even_if_it_has_written_to_another_chat(arta, mocker):
+    mocker.patch("arta_core._asking.stopping.LOOKS", (0, 0, 0))
+    chat, pause = Chat(arta), Pause()
+
+    async def upload():
+        chat.adapter.wrote("telegram:-5")
+        await pause()
+
+    async def handler():
+        async with arta.turn(ANA, stoppable=True):
+            await asyncio.shield(upload())
+
+    task = asyncio.create_task(handler())
+    await pause.reached()
+    assert "still running" in await arta.answer("stop", ANA)
+    pause.release()
+    await asyncio.gather(task, return_exceptions=True)
+
+
+async def test_progress_in_a_thread_raises_once_its_job_is_stopped(arta):
+    async with arta.job("Export", origin=ANA, stoppable=True) as job:
+        inside = contextvars.copy_context()
+        arta._registry.stop(job._work)
+    with pytest.raises(Stopped):
+        inside.run(arta.progress, 1)

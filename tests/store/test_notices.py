@@ -213,3 +213,13 @@ async def test_leaving_awaits_a_notice_that_is_being_sent_and_leaves_no_thread(c
         lambda: {one.name for one in set(threading.enumerate()) - before} <= {"arta-loop"}
     )
     assert not await connect()._backend.group(f"notice/{ANA.via}")
+
+
+async def test_a_session_that_leaves_with_its_turn_waits_until_that_end_is_told(connect):
+    chat, worker = Chat(connect()), connect()
+    with worker.turn(ANA_IN_OPS, "Export"):
+        await flush(worker)
+        await chat.ask(ANA, "notify")
+        worker.leave(ANA_IN_OPS.instance_id)
+    assert (await chat.notice())[1].startswith("Ended: Export")
+    await eventually(lambda: not worker.query())
