@@ -1,6 +1,7 @@
 """The manual's lists and tables say what the code has."""
 
 import asyncio
+import json
 import logging
 import re
 import tomllib
@@ -20,6 +21,7 @@ from arta_slack import _command as slack_command
 from arta_telegram import _bot as telegram_bot
 from arta_telegram import _command as telegram_command
 from tests.chat import Chat
+from tests.docs.blocks import blocks
 from tests.support import ANA, ANA_IN_OPS, ROOT, statuses
 
 
@@ -75,6 +77,14 @@ def test_the_labels_that_are_translated():
     listed = re.split(r"[:,.]", " ".join(section("adapters.md", "Labels").split()))[1:-1]
     of_no_adapter = {"activity", "calling the model", "using a tool", "your approval"}
     assert {label.strip() for label in listed} == set(english["label"]) - of_no_adapter
+
+
+def test_the_manifest_asks_for_what_the_examples_does():
+    example = json.loads((ROOT / "examples/slack_manifest.json").read_text())
+    scopes = example["oauth_config"]["scopes"]["bot"]
+    events = example["settings"]["event_subscriptions"]["bot_events"]
+    (manifest,) = blocks("yaml")
+    assert set(re.findall(r"^ {6}- (\S+)", manifest, re.MULTILINE)) == {*scopes, *events}
 
 
 def raises(chat):
