@@ -19,6 +19,7 @@ from benchmarks.measuring import Figure, direct_chat
 from tests.redis_server import RedisServer
 
 TRIES, LEASE, PENDING, FLOOD = 5, 3, 10_000, 30_000
+PEOPLE = 3000
 _WORKER = """
 import sys
 from arta_core import Arta
@@ -139,7 +140,7 @@ async def _crash(code: str, place: str, arta: Arta, bot: _Bot, number: int) -> f
 
 async def _start_jobs(arta: Arta, jobs: ExitStack, numbers: range) -> None:
     for number in numbers:
-        job = arta.job("Export", origin=direct_chat(number), notify=True)
+        job = arta.job("Export", origin=direct_chat(number % PEOPLE), notify=True)
         jobs.callback((context := Context()).run, job.__exit__, None, None, None)
         context.run(job.__enter__)
     while not arta.flush():  # noqa: ASYNC110
@@ -156,7 +157,7 @@ async def _longest_pause(seconds: float) -> float:
 
 
 async def _flood(kind: type[RedisStore | SqliteStore], place: str) -> AsyncIterator[Figure]:
-    """The platform's limit on messages is lifted, as it alone would take 20 minutes."""
+    """The platform's limit on messages is lifted, to show ARTA's own."""
     name = kind.__name__.removesuffix("Store")
     async with (
         Arta(store=kind(place, "flood")) as worker,
@@ -173,9 +174,9 @@ async def _flood(kind: type[RedisStore | SqliteStore], place: str) -> AsyncItera
             began, told = time.perf_counter(), 0
             with suppress(TimeoutError):
                 while True:
-                    await asyncio.wait_for(bot.sent.get(), 30 if told < FLOOD else 2)
-                    told, took = told + 1, time.perf_counter() - began
-        what = f"notices of 30,000 jobs that end together, on {name}, in {took:.0f} s"
+                    text = await asyncio.wait_for(bot.sent.get(), 30 if told < FLOOD else 4)
+                    told, took = told + text.count("Done:"), time.perf_counter() - began
+        what = f"notices of 3,000 people's 30,000 jobs, on {name}, in {took:.0f} s"
         yield Figure(what, told, "sent", at_most=FLOOD, at_least=FLOOD)
         bot.attachment.detach()
 
