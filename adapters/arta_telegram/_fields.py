@@ -16,8 +16,10 @@ def field(holder: Parsed, name: str) -> Any:
     if isinstance(raw, dict):  # pyTelegramBotAPI keeps it whole.
         return raw.get(name)
     # aiogram makes it an attribute, and python-telegram-bot sets it aside.
-    value = getattr(holder, name, None)
-    return getattr(holder, "api_kwargs", {}).get(name) if value is None else value
+    try:
+        return getattr(holder, name)
+    except AttributeError:
+        return getattr(holder, "api_kwargs", {}).get(name)
 
 
 def json_of(holder: Parsed) -> Json:

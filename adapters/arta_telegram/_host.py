@@ -316,7 +316,9 @@ class Host(Platform[Incoming]):
         self.has_finished = True
         self.lines.close_soon()
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_command.LAST_REPLIES_WITHIN)
+            _, late = await asyncio.wait(self._tasks, timeout=_command.LAST_REPLIES_WITHIN)
+            for task in late:  # The library is about to close its connections.
+                task.cancel()
         if self.adapter.attached and self._spent_finishing < _SLOW_FINISH:
             began = time.monotonic()
             for bot in self.bots.values():

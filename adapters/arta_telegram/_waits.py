@@ -9,6 +9,9 @@ from arta_core import Origin
 from arta_core.adapter import Adapter, Turn
 
 MAX_OPEN = 10_000  # Past that, the one that has been quiet the longest no longer reads "waiting".
+# A state that this many handled updates have left as it was is a mode, like "chatting". It asks for
+# nothing, and only the host could tell it from a question sooner.
+MODE_AFTER = 3
 
 
 class _Open(NamedTuple):
@@ -16,6 +19,7 @@ class _Open(NamedTuple):
     session: Origin
     state: object
     waits: bool
+    repeats: int = 0
 
 
 class Waits:
@@ -26,14 +30,15 @@ class Waits:
         self._open: OrderedDict[Hashable, _Open] = OrderedDict()
         self._waiting = Counter[str]()  # By session id.
 
+    def __len__(self) -> int:
+        return len(self._open)
+
     def state_of(self, key: Hashable) -> Any:
         known = self._open.get(key)
         return None if known is None else known.state
 
     def note(self, key: Hashable, state: object, by: Origin | None, *, waits: bool = True) -> None:
         """Note a conversation's state after an update from *by*. None says that it is not open."""
-        if state is None and key not in self._open:
-            return
         with self._lock:
             known = self._open.get(key)
             if state is None:
@@ -45,6 +50,15 @@ class Waits:
                 self._open.move_to_end(key)
             if len(self._open) > MAX_OPEN:
                 self._set(next(iter(self._open)), None)
+
+    def note_state(self, key: Hashable, state: str | None, turn: Turn, *, handled: bool) -> None:
+        """Do as `note` for a state machine, whose states need not be questions."""
+        if (known := self._open.get(key)) is None or known.state != state or not handled:
+            self.note(key, state, turn.origin)
+            return
+        with self._lock:
+            repeats = known.repeats + 1
+            self._set(key, known._replace(waits=repeats < MODE_AFTER, repeats=repeats))
 
     def leave(self, turn: Turn) -> None:
         """Call it when the conversations of *turn* are noted, and it is about to end."""

@@ -175,6 +175,20 @@ async def test_a_state_reads_as_waiting_until_it_is_cleared(bare, arta, track):
     assert seen == ["waiting", "waiting", "idle"]
 
 
+async def test_a_state_that_answers_go_on_in_is_a_mode_until_it_changes(bare, arta):
+    @bare.router.message(F.text.startswith("/"))
+    async def enter(message, state):
+        await state.set_state(message.text)
+
+    handlers([F.text == "hi"])(bare)
+    arta_telegram.attach(bare.bot, arta)
+    seen = []
+    for text in ("/chat", "ignored", "ignored", "hi", "hi", "hi", "ignored", "/order"):
+        await answered(bare, TG_ANA, text)
+        seen += statuses(arta)
+    assert seen == ["waiting"] * 5 + ["idle", "idle", "waiting"]
+
+
 async def test_a_storage_that_is_away_fails_the_turn(bare, arta, mocker):
     mocker.patch.object(bare.bot.storage, "get_state", side_effect=ConnectionError)
     bare.bot.errors.handlers.clear()

@@ -113,6 +113,8 @@ async def test_a_flood_of_slow_stops_delays_nobody_else(bot, arta, mocker):
         await bot.server.until(lambda: any(reply.chat == 10 for reply in bot.server.replies))
         await eventually(lambda: bot.events)
         assert len(bot.server.replies) < 10
+    await bot.stop()  # The rest of the flood does not hold that up.
+    assert len(bot.server.replies) < 300
 
 
 @asynchronous

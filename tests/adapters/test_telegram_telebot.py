@@ -137,6 +137,17 @@ async def test_a_state_reads_as_waiting_until_it_is_deleted(either, arta):
     assert seen == ["waiting", "idle"]
 
 
+async def test_a_state_that_answers_go_on_in_is_a_mode(either, arta):
+    either.bot.add_custom_filter(filters_for(either).StateFilter(either.bot))
+    await awaited(either.bot.set_state(10, "chatting", -1001))
+    await either.attach(arta)
+    seen = []
+    for _ in range(4):
+        await either.hear(ANA)
+        seen += statuses(arta)
+    assert seen == ["waiting"] * 3 + ["idle"]
+
+
 async def test_a_bot_that_lists_its_chats_answers_only_those_whom_it_serves(either, arta):
     either.bot.add_custom_filter(filters_for(either).ChatFilter())
     either.bot.message_handlers.clear()

@@ -8,7 +8,7 @@ from weakref import WeakSet
 import aiogram
 from aiogram import Dispatcher
 from aiogram.client.session.base import BaseSession
-from aiogram.dispatcher.event.bases import CancelHandler, SkipHandler
+from aiogram.dispatcher.event.bases import UNHANDLED, CancelHandler, SkipHandler
 from aiogram.dispatcher.middlewares.error import ErrorsMiddleware
 from aiogram.dispatcher.middlewares.user_context import UserContextMiddleware
 from aiogram.fsm.middleware import FSMContextMiddleware
@@ -183,7 +183,7 @@ class AiogramHost(Host):
         incoming = turn = None
         if self.adapter.attached:
             with self.adapter.contained("meet a bot"):
-                if update.bot != bot:  # As the library would, so that it is handled as it is read.
+                if update.bot is not bot and update.bot != bot:  # As the library would.
                     update = Update.model_validate(update.model_dump(), context={"bot": bot})
                 incoming = Incoming(update, self._meet(bot), *contents_of(update))
         if incoming is not None:
@@ -228,9 +228,9 @@ class AiogramHost(Host):
                     self.unless_cancelled(turn, work) if self.options.stoppable else work
                 )
             except Exception:
-                await self._note_state(turn, data)
+                await self._note_state(turn, data, handled=False)
                 raise
-            await self._note_state(turn, data)
+            await self._note_state(turn, data, handled=result is not UNHANDLED)
             if isinstance(
                 result, TelegramMethod
             ):  # It is sent later, or as the webhook's response.
@@ -251,13 +251,15 @@ class AiogramHost(Host):
                 self.note_served(matched, event, event.from_user)
         return await handler(event, data)
 
-    async def _note_state(self, turn: Turn, data: dict[str, Any]) -> None:
+    async def _note_state(self, turn: Turn, data: dict[str, Any], *, handled: bool) -> None:
         state = data.get("state")
         if state is None or not (turn or data.get("raw_state")) or not self.adapter.attached:
             return
         with self.adapter.contained("read a state"):
-            self.waits.note(state.key, await state.get_state(), turn.origin)
-            self.waits.leave(turn)
+            now = await state.get_state()
+            if now is not None or self.waits:
+                self.waits.note_state(state.key, now, turn, handled=handled)
+                self.waits.leave(turn)
 
 
 def _unregister(manager: Any, middleware: object) -> None:

@@ -24,6 +24,7 @@ class Seen:
     turn: Turn | None = None
     release: Callable[[], None] | None = None  # Ends "queued".
     gets_a_turn = True
+    has_matched = False
 
     def __init__(self, bot: Bot, kind: str) -> None:
         self.bot, self.kind = bot, kind
@@ -150,9 +151,14 @@ class TelebotHost(Host):
         return {"message": question.typed.body, "handlers": [only], "update_type": "message"}
 
     def note_match(self, handler: Json, event: Parsed) -> None:
-        self.adapter.current_turn().handled()
+        if (known := seen.get(event)) is not None and known.turn is not None:
+            known.has_matched = True
+            known.turn.handled()
         if isinstance(event, types.Message) and self.is_news(event.from_user):
             self.note_served(handler, event, event.from_user)
+
+    def note_state(self, key: tuple[Any, ...], state: Any, turn: Turn, event: Parsed) -> None:
+        self.waits.note_state(key, state, turn, handled=seen[event].has_matched)
 
     def state_keys(self, event: Parsed) -> Iterator[tuple[tuple[Any, ...], Json]]:
         """Yield each key that its sender may have a state under, with `get_state`'s arguments."""

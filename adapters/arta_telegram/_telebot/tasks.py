@@ -165,7 +165,7 @@ class AsyncTeleBotHost(TelebotHost):
     async def _note_state(self, turn: Turn, event: Any) -> None:
         with self.adapter.contained("read a state"):
             for key, who in self.state_keys(event):
-                self.waits.note(key, await self.own.get_state(**who), turn.origin)
+                self.note_state(key, await self.own.get_state(**who), turn, event)
             self.waits.leave(turn)
 
     async def _test(self, test: Any, handler: Any, event: Any) -> Any:

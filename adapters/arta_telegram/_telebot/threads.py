@@ -193,7 +193,7 @@ class TeleBotHost(TelebotHost):
             finally:
                 with self.adapter.contained("read a state"):
                     for key, who in self.state_keys(args[0]):
-                        self.waits.note(key, self.own.get_state(**who), turn.origin)
+                        self.note_state(key, self.own.get_state(**who), turn, args[0])
                     self.waits.leave(turn)
 
     def _test(self, test: Any, handler: Any, event: Any) -> Any:
