@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 
 import pytest
@@ -20,8 +21,32 @@ OFFLINE = {
     "LANGSMITH_TRACING_V2": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "true",
 }
-_SETTINGS = ("CLAUDE", "GEMINI_", "GOOGLE_", "LANGCHAIN_", "LANGSMITH_", "LITELLM_", "OLLAMA_")
+_SETTINGS = re.compile(
+    r"(?i)(ANTHROPIC|CLAUDE|GEMINI|GOOGLE|LANG[CS]|LITELLM|OLLAMA|OPENAI).*|.*_PROXY"
+)
 _strays = None
+
+
+def offline(environment):
+    """Return *environment* without the developer's keys and addresses, and with no telemetry."""
+    return {
+        name: environment[name] for name in environment if not _SETTINGS.fullmatch(name)
+    } | OFFLINE
+
+
+def claude_environment(url, home):
+    """Return what keeps the Claude CLI in the folder *home*, and with the server at *url*."""
+    return {
+        **dict.fromkeys(["HOME", "CLAUDE_CONFIG_DIR"], str(home)),
+        # Whatever it meant for another host would come to that server, and go no further.
+        **dict.fromkeys(["ANTHROPIC_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY"], url),
+        "ANTHROPIC_API_KEY": "none",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_ERROR_REPORTING": "1",
+        "DISABLE_TELEMETRY": "1",
+    }
 
 
 def _refuse_other_hosts(name, arguments):
@@ -39,9 +64,8 @@ sys.addaudithook(_refuse_other_hosts)
 def only_loopback(_own_environment, monkeypatch):
     """Refuse any connection to another host, and fail the test that tries one."""
     global _strays
-    for name in list(os.environ):
-        if name.upper().startswith(_SETTINGS) or name.upper().endswith("_PROXY"):
-            monkeypatch.delenv(name)
+    for name in set(os.environ) - set(offline(os.environ)):
+        monkeypatch.delenv(name)
     for name, value in OFFLINE.items():
         monkeypatch.setenv(name, value)
     _strays = []

@@ -17,6 +17,7 @@ from tests.llm.every_library import (
     fail,
     search_tool,
 )
+from tests.llm.fixtures import claude_environment
 from tests.llm.server import refusal
 from tests.llm.wires import Messages
 from tests.support import ANA, BO, MARKER, Pause, eventually
@@ -50,22 +51,11 @@ class Claude(Driver):
         tools = [handing_over(tool) for tool in tools or [search_tool(fail)]]
         if "can_use_tool" not in options:
             options["allowed_tools"] = [f"{self.prefix}search"]
-        environment = {
-            **dict.fromkeys(["HOME", "CLAUDE_CONFIG_DIR"], str(self.folder)),
-            # Whatever it meant for another host would come to this server, and fail the test.
-            **dict.fromkeys(["ANTHROPIC_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY"], self.server.url),
-            "ANTHROPIC_API_KEY": "none",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "0",
-            "DISABLE_AUTOUPDATER": "1",
-            "DISABLE_ERROR_REPORTING": "1",
-            "DISABLE_TELEMETRY": "1",
-        }
         return self.library.ClaudeAgentOptions(
             tools=[],  # None of its own, which would use this machine.
             mcp_servers={"host": self.library.create_sdk_mcp_server("host", tools=tools)},
             cwd=self.folder,
-            env=environment,
+            env=claude_environment(self.server.url, self.folder),
             setting_sources=[],
             include_partial_messages=True,
             **options,
