@@ -1,7 +1,6 @@
 """What arta_llm adds to a call and to a piece of a stream, through each library over loopback.
 
 The server only copies prepared bytes, so nearly all of the time without ARTA is the library's own.
-It is the processor time of the bot's process: no wait, and no subprocess's work, hides ARTA's part.
 The libraries are large, so they get an environment of their own, and each gets a process.
 """
 
@@ -29,11 +28,11 @@ import arta_llm
 from arta_core import Arta
 from arta_llm import _calls
 from benchmarks.measuring import Figure, direct_chat
-from benchmarks.model_clients import CLIENTS
+from benchmarks.model_clients import CLIENTS, Use
 
 ROOT = Path(__file__).parent.parent
 AT_MOST = 0.05
-CALLS, PIECES = 5, 200
+CALLS, PIECES = 10, 200
 ROUNDS, SECONDS = 201, 20  # For one figure, whichever comes first.
 
 
@@ -82,21 +81,26 @@ async def _added(title: str, arta: Arta, name: str, url: str, *, stream: bool) -
 
     async def microseconds(*, attached: bool) -> float:
         async with AsyncExitStack() as sample:
-            if attached:
-                sample.callback(arta_llm.attach(arta).detach)
+            # After a change to a class, Python optimises its code anew. So both sides change
+            # the classes, and both have a trial that does not count.
+            attachment = arta_llm.attach(arta)
+            sample.callback(attachment.detach)
+            if not attached:
+                attachment.detach()
             use = shared or await client.connect(url, sample)
             with arta.turn(direct_chat(1)):
                 with patch.object(_calls, "Call", wraps=_calls.Call) as calls:
                     pieces = await use(stream)
                 if calls.called != attached or (stream and pieces < PIECES):
                     raise AssertionError("the call is wrong or unseen, so its speed means nothing")
-                await use(
-                    stream
-                )  # After a change to a class, Python has to optimise its code anew.
-                began = time.process_time()
-                for _ in range(1 if stream else CALLS):
-                    await use(stream)
-                return (time.process_time() - began) / (PIECES if stream else CALLS) * 1e6
+                await trial(use)
+                return await trial(use)
+
+    async def trial(use: Use) -> float:
+        began = time.perf_counter()
+        for _ in range(1 if stream else CALLS):
+            await use(stream)
+        return (time.perf_counter() - began) / (PIECES if stream else CALLS) * 1e6
 
     bare, added = list[float](), list[float]()
     async with AsyncExitStack() as stack:

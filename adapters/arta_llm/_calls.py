@@ -5,8 +5,8 @@ and the openai SDK under that. The outermost has the step, and says whether the 
 The innermost is nearest to the cause, so it names the failure and judges the pieces of a stream.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+import math
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar, Token
 from typing import Any, NamedTuple
 
@@ -60,24 +60,18 @@ class Call:
     It belongs to the work that made it, whichever task or thread reads the reply.
     """
 
-    # Most calls never set these.
-    _outer: "Call | None" = None
-    _inner_failure: str | None = None  # How the last call of the layer under it has ended.
-    _inner_hides_failure = False  # That came as data, so this layer may take it for a success.
-    _inner_has_pieces = False
-    _format: Format | None = None
-    _is_first_piece = True
-    _is_closed = False
-    is_awaited = False  # The host is waiting for the next piece.
-
     def __init__(self, steps: list[tuple[Step, Observer]], tool: Tool | None) -> None:
         self._steps, self._tool = steps, tool
-        self.faults, self._now = steps[0][1].faults, steps[0][1].now
-        self._last_sign = self._now()
-
-    @property
-    def has_ended(self) -> bool:
-        return not self._steps
+        self.faults, self.now = steps[0][1].faults, steps[0][1].now
+        self._outer: Call | None = None
+        self._inner_failure: str | None = None  # How the last call of the layer under it ended.
+        self._inner_hides_failure = False  # It came as data, and may pass for a success here.
+        self._inner_has_pieces = False
+        self._failure_in: Callable[[Any], str | None] | None = None
+        self._next_sign = self.now() + SAME_MOMENT
+        self.next_look = -math.inf  # Until then, `piece_arrived` would have nothing to do.
+        self._is_first_piece, self._is_closed = True, False
+        self.is_awaited = False  # The host is waiting for the next piece.
 
     def inner_layer(self, tool: Tool | None) -> "Call | None":
         """Return the view of a layer under this one, if what that reports is this same call."""
@@ -94,20 +88,19 @@ class Call:
 
     def streams(self, pieces: Format) -> None:
         """Say what its pieces look like, before the first one."""
-        self._format = pieces
+        self._failure_in, self._is_alive = pieces
         if self._outer is not None:
             self._outer._inner_has_pieces = True
 
     def piece_arrived(self, piece: Any) -> None:
         self.is_awaited = False
         try:  # Unlike a `with` block, this costs a piece nothing.
-            failure_in, is_alive = self._format  # type: ignore[misc]
-            if failure_in is not None and (failure := failure_in(piece)):
+            if self._failure_in is not None and (failure := self._failure_in(piece)):
                 self.end(failure)
             elif (
-                not self._inner_has_pieces
-                and abs(self._now() - self._last_sign) >= SAME_MOMENT
-                and is_alive(piece, self._is_first_piece)
+                self.now() >= self._next_sign
+                and not self._inner_has_pieces
+                and self._is_alive(piece, self._is_first_piece)
             ):
                 self.sign_of_life()
         except Exception as error:
@@ -115,17 +108,19 @@ class Call:
         self._is_first_piece = False
         if self._is_closed:
             self.end()
+        elif self._failure_in is None:
+            self.next_look = self._next_sign
 
     def sign_of_life(self) -> None:
         for step, observer in self._steps:
             with observer.faults.contained("note a piece of a reply"):
-                self._last_sign = self._now()
+                self._next_sign = self.now() + SAME_MOMENT
                 step.sign_of_life()
 
     def closed(self) -> None:
         # An SDK closes the response before an error leaves its stream. So while a piece is
         # awaited, the end is left to whoever awaits it, or the error would be lost.
-        self._is_closed = True
+        self._is_closed, self.next_look = True, -math.inf
         if not self.is_awaited:
             self.end()
 
@@ -170,5 +165,7 @@ def begin_call(observers: Sequence[Observer], tool: Tool | None) -> Call | None:
 
 def leave(token: Token[Call | None]) -> None:
     """Undo a `current.set`."""
-    with suppress(ValueError):  # The collector closes an abandoned coroutine in any context.
+    try:
         current.reset(token)
+    except ValueError:  # The collector closes an abandoned coroutine in any context.
+        return

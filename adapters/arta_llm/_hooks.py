@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from arta_core import Origin
 from arta_core._live.context import Block, Context, resumed
+from arta_core._model.errors import Boundary
 from arta_core._model.hooks import when_imported
 from arta_llm._calls import APPROVAL, Call, Observer, Tool, begin_call, control_flow
 from arta_llm._wrappers import Begin, Function, Iterators
@@ -58,7 +59,9 @@ class Hooks:
         if not observers:
             self.iterators.drop_all()
             self._undo.close()
-        elif is_new:
+            return
+        self._faults = observers[0].faults  # For a fault that is no one Arta's own.
+        if is_new:
             self._undo.callback(when_imported(self.library.module, self._imported))
         else:
             self.no_failures()
@@ -134,18 +137,13 @@ class Hooks:
 
     # Reporting
 
-    @contextmanager
-    def contained(self, step: str) -> Iterator[None]:
+    def contained(self, step: str) -> Boundary:
         """Go around ARTA's own reading of a library's objects."""
-        try:
-            yield
-        except Exception as error:
-            for observer in self.observers[:1]:
-                observer.faults.report(step, type(error))
+        return self._faults.contained(step)
 
     def model_call(self, /, *args: Any, **kwargs: Any) -> Call | None:
         if observers := self.observers:
-            with observers[0].faults.contained("begin a model call"):
+            with self._faults.contained("begin a model call"):
                 return begin_call(observers, None)
         return None
 
@@ -154,7 +152,7 @@ class Hooks:
 
         def begin(*args: Any, **kwargs: Any) -> Call | None:
             if observers := self.observers:
-                with observers[0].faults.contained("begin a tool call"):
+                with self._faults.contained("begin a tool call"):
                     tool = tool_of(*args, **kwargs)
                     return tool and begin_call(observers, tool)
             return None

@@ -65,8 +65,11 @@ def failure_in_interaction(value: object) -> str | None:
 
 
 def _failure_in_event(event: object) -> str | None:
-    fields = getattr(event, "__dict__", event)
-    return RESPONSE_FAILED if isinstance(fields, dict) and fields.get("type") in _FAILURES else None
+    try:
+        fields = event.__dict__
+    except AttributeError:  # The SDK could make no model of it.
+        fields = _fields(event)
+    return RESPONSE_FAILED if "type" in fields and fields["type"] in _FAILURES else None
 
 
 def _event_is_alive(event: object, is_first: bool) -> bool:
@@ -123,7 +126,8 @@ def _bytes_are_alive(chunk: bytes, is_first: bool) -> bool:
     return not all(map(_KEEP_ALIVE_EVENT.match, events))
 
 
-EVENTS = Format(_failure_in_event, _event_is_alive)  # OpenAI's and Anthropic's, and litellm's.
+EVENTS = Format(None, _event_is_alive)  # OpenAI's and Anthropic's. The SDKs raise their errors,
+RESPONSES = Format(_failure_in_event, _event_is_alive)  # but not those of the Responses API.
 INTERACTIONS = Format(failure_in_interaction, _event_is_alive)
 GEMINI = Format(_failure_in_gemini, _gemini_is_alive)
 OLLAMA = Format(None, _ollama_is_alive)

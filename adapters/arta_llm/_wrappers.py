@@ -86,12 +86,14 @@ def watched(
         yield from pieces
         return
     call.streams(form)
-    iterator = iter(pieces)
+    iterator, now = iter(pieces), call.now
     try:
         while True:
             call.is_awaited = True
             piece = inside(call, iterator.__next__) if has_layers else next(iterator)
-            call.piece_arrived(piece)
+            call.is_awaited = False
+            if now() >= call.next_look:
+                call.piece_arrived(piece)
             yield piece
     except StopIteration:
         call.end()
@@ -109,17 +111,20 @@ async def watched_async(
     iterator = aiter(pieces)
     if (call := find()) is not None:
         call.streams(form)
-    following = _first_of(iterator)
+    following, ask = _first_of(iterator), iterator.__anext__
     try:
         while call is None:
             yield await following
-            following = anext(iterator)
+            following = ask()
+        now = call.now
         while True:
             call.is_awaited = True
             piece = await (inside_async(call, following) if has_layers else following)
-            call.piece_arrived(piece)
+            call.is_awaited = False
+            if now() >= call.next_look:
+                call.piece_arrived(piece)
             yield piece
-            following = anext(iterator)
+            following = ask()
     except StopAsyncIteration:
         if call is not None:
             call.end()

@@ -7,7 +7,7 @@ from typing import Any
 
 from arta_llm._calls import Call
 from arta_llm._hooks import Hooks, Library, Missing
-from arta_llm._pieces import EVENTS, failure_in_reply
+from arta_llm._pieces import RESPONSES, failure_in_reply
 from arta_llm._wrappers import awaited, plain
 
 _FUNCTIONS = {
@@ -19,7 +19,7 @@ _FUNCTIONS = {
 
 def hook(hooks: Hooks) -> None:
     def returned(call: Call, result: Any) -> Any:
-        if not hooks.iterators.follow(call, result, EVENTS):
+        if not hooks.iterators.follow(call, result, RESPONSES):
             call.end(failure_in_reply(result))
         return result
 

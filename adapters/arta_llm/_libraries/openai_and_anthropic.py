@@ -8,7 +8,7 @@ from typing import Any
 
 from arta_llm._calls import Call
 from arta_llm._hooks import Hooks, Library
-from arta_llm._pieces import BYTES, EVENTS, failure_in_reply
+from arta_llm._pieces import BYTES, EVENTS, RESPONSES, failure_in_reply
 from arta_llm._wrappers import Function, awaited, ends_with, plain, watched, watched_async
 
 
@@ -50,7 +50,7 @@ def _follow(response: Any, call: Call) -> None:
 
 def _failure_in_read(response: Any) -> str | None:
     """Find the failure in a raw response of the Responses API, which the host has yet to parse."""
-    if not response.request.url.path.endswith("/responses"):
+    if not _is_of_responses_api(response):
         return None
     try:
         return failure_in_reply(json.loads(response.content))
@@ -58,12 +58,18 @@ def _failure_in_read(response: Any) -> str | None:
         return None
 
 
+def _is_of_responses_api(response: Any) -> bool:
+    request = getattr(response, "_request", None)  # A host's test may make a response without one.
+    return request is not None and "/responses" in request.url.path
+
+
 def _decoding(watch: Function, original: Function) -> Function:
     def pieces(stream: object) -> Any:
         # The generator must not refer to the stream that owns it. In such a cycle, a stream that
         # the host has let go of would keep its connection until the next garbage collection.
         response = getattr(stream, "response", None)
-        return watch(original(stream), partial(_take_call, response), EVENTS)
+        form = RESPONSES if _is_of_responses_api(response) else EVENTS
+        return watch(original(stream), partial(_take_call, response), form)
 
     return pieces
 
