@@ -20,7 +20,7 @@ from arta_core._live.context import Step
 from arta_llm import _calls
 from tests.llm.clients import CALLING, reached, shown
 from tests.llm.server import refusal
-from tests.support import ANA, ANA_IN_OPS, BO, MARKER, Pause, eventually
+from tests.support import ANA, ANA_IN_OPS, BO, MARKER, Pause, eventually, run_ready_callbacks
 
 USING, APPROVAL = "using a tool", "your approval"
 ASKING = [{"role": "user", "content": MARKER}]
@@ -244,10 +244,15 @@ class ModelCalls(Suite):
         assert await signs(*[driver.wire.piece] * 3) >= least + 3
 
     async def test_a_stop_interrupts_a_call(self, arta, attached, driver, async_way):
-        # With no piece before it. Python 3.11's `wait_for`, which LangChain uses, drops a
-        # cancellation that comes together with one.
+        async def hangs():
+            await reached(gate)
+            # Let it read the headers. Python 3.11's `wait_for`, which LangChain uses, drops a
+            # cancellation that comes together with a result.
+            for _ in range(20):
+                await run_ready_callbacks()
+
         driver.server.will_send(driver.wire.stream(gate := driver.server.gate()))
-        await self.stopped(arta, driver.ask(async_way), reached(gate))
+        await self.stopped(arta, driver.ask(async_way), hangs())
 
     async def test_two_peoples_calls_stay_apart(self, arta, attached, driver, way):
         with arta.turn(ANA):

@@ -189,9 +189,9 @@ def test_a_library_of_unknown_shape_costs_one_warning(arta, attach, monkeypatch,
     for each in [modules[0].partition(".")[0], *modules, "agents.run_context"]:
         monkeypatch.setitem(sys.modules, each, ModuleType(each))
     attach(arta)
-    (record,) = caplog.records
-    assert record.levelno == logging.WARNING
-    assert record.getMessage().startswith(f"ARTA cannot attach to {name} ")
+    start = f"ARTA cannot attach to {name} "  # A library that stands on it may have its own.
+    levels = [each.levelno for each in caplog.records if each.getMessage().startswith(start)]
+    assert levels == [logging.WARNING]
 
 
 def test_a_hosts_own_package_called_agents_is_left_alone(arta, attach, monkeypatch, caplog):
