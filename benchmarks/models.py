@@ -48,7 +48,7 @@ def _environment() -> Path:
     home, uv = ROOT / ".venvs/benchmarks", Path(sys.executable).with_name("uv")
     newest = tomllib.loads((ROOT / "tests/environments/models.toml").read_text())["newest"]
     python = home / "bin/python"
-    _run(uv, "venv", "-q", "--allow-existing", "--python", sys.executable, home)
+    _run(uv, "venv", "-q", "--clear", "--python", sys.executable, home)
     _run(uv, "pip", "install", "-q", "--python", python, "-e", ".", "pytest", *newest["install"])
     return python
 

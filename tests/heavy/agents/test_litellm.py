@@ -96,6 +96,23 @@ class TestWithItsOwnClient(ModelCalls):
             kind, _, _ = await outcome(driver.ask("async"))
         assert (shown(arta), labels()) == (("idle", CALLING, kind.__name__), [CALLING] * 2)
 
+    @pytest.mark.parametrize(
+        ("function", "arguments"),
+        [
+            ("aembedding", {"model": "mistral/any", "input": [MARKER]}),
+            ("aimage_generation", {"model": "openai/dall-e-3", "prompt": MARKER}),
+            ("aspeech", {"model": "openai/tts-1", "input": MARKER, "voice": "alloy"}),
+        ],
+    )
+    async def test_other_kinds_of_call_are_one_step(
+        self, arta, attached, driver, labels, function, arguments
+    ):
+        where = {"api_base": driver.server.url, "api_key": "none", "max_retries": 0}
+        driver.will_refuse()
+        with arta.turn(ANA):
+            await outcome(getattr(driver.library, function)(**arguments, **where))
+        assert (shown(arta), labels()) == (("idle", CALLING, "AuthenticationError"), [CALLING])
+
     async def test_a_name_imported_before_the_attach_is_covered(self, arta, attach, driver):
         from litellm import acompletion
 
@@ -157,3 +174,12 @@ class TestResponses(ModelCalls):
         with arta.turn(ANA):
             await outcome(driver.ask("async"))
         assert shown(arta) == ("idle", CALLING, "ResponseFailed")
+
+    async def test_a_provider_without_that_api_is_one_step(
+        self, arta, attached, driver, labels, way
+    ):
+        driver.model, driver.wire = "anthropic/any", Messages()
+        driver.will_say(way)
+        with arta.turn(ANA):
+            assert MARKER in repr(await driver.ask(way))
+            assert (shown(arta), labels()) == (("active", None, None), [CALLING])
