@@ -97,6 +97,8 @@ class Notifier:
     def finish(self, bot: Bot) -> Future[None]:
         """Do as `flush` for one bot, and then stop serving it."""
         senders = [sender for sender in self._open_senders() if sender.bot is bot]
+        for sender in senders:  # A library may close its loop without ending the host's tasks.
+            self._backend.registry.cut_short(sender.owed.via, with_handlers=False)
         return self._flush(senders, EXIT_WAIT, hurry=True, close=True)
 
     def _flush(
@@ -123,6 +125,8 @@ class Notifier:
 
     def _flush_at_exit(self) -> Future[None]:
         running = [sender for sender in self._open_senders() if sender.loop.is_running()]
+        for sender in running:  # Its handlers are on threads that the exit does not wait for.
+            self._backend.registry.cut_short(sender.owed.via, with_handlers=True)
         return self._flush(running, EXIT_WAIT, hurry=True, close=True)
 
     def _open_senders(self) -> list["Sender"]:

@@ -48,6 +48,7 @@ class Owed:
     def __init__(self, via: str, backend: Backend, ended: BoundedMap[str, float]) -> None:
         """*ended* has when requests were withdrawn, by name, and forgotten, by account."""
         self._group, self._ended, self._id = group_for(via), ended, uuid.uuid4().hex[:12]
+        self.via = via
         self._backend, self._registry = backend, backend.registry
         self.orders: deque[Order] = deque()  # Any thread may add to these two.
         self.news: deque[Work] = deque()

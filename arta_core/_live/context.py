@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 from arta_core._live import tails
 from arta_core._live.interrupts import Interrupt, finish, left_open_in
 from arta_core._live.registry import Registry
-from arta_core._live.work import OpenStep, Work
+from arta_core._live.work import FORGOTTEN, OpenStep, Work
 from arta_core._model.errors import Ending, ending_of, is_stop, name_of
 from arta_core._model.origin import Origin
 from arta_core._runtime import current_task, running_loop
@@ -128,7 +128,7 @@ class Context:
             work.fail(name_of(error))
         # A turn whose job was stopped has not been cut short itself.
         elif ending is Ending.CUT_SHORT and (work.job or not is_stop(error)):
-            work.cut_short |= work.outcome is None
+            work.cut_short |= work.outcome is None or work.outcome is FORGOTTEN
 
     def turn_at_work(self) -> Work | None:
         """Return the running turn, or else the one that the running task goes on writing for."""

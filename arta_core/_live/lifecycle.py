@@ -230,6 +230,14 @@ class Lifecycle:
             if turn.phase is not None and turn.outcome is None:
                 self._end_turn(turn, now, leaves_trace=False)
 
+    def cut_short(self, via: str, *, with_handlers: bool) -> None:
+        """End the turns of a bot that shuts down: those that only tails keep, or all of them."""
+        with self.lock as now:
+            for turn in [turn for session in self.tables.busy for turn in session.turns or ()]:
+                if turn.origin and turn.origin.via == via and (with_handlers or not turn.holds):
+                    turn.cut_short = turn.lingered = True
+                    self._end(turn, now)
+
     def end_unstarted(self, job: Work) -> None:
         """Record the end of a job that has not run here, in the place of its queued self."""
         with self.lock as now:
@@ -267,6 +275,8 @@ class Lifecycle:
             del work.tails[key]
             if not (work.holds or work.tails):
                 self._end(work, now)
+        elif work.outcome is FORGOTTEN and isinstance(key, asyncio.Future) and key.done():
+            self._end_after_all(work, now)
 
     def _resume(self, turn: Work, now: float) -> bool:
         is_recent = turn.may_resume and now - turn.last < self.stall_after
@@ -359,10 +369,8 @@ class Lifecycle:
 
     def _release(self, work: Work, now: float) -> None:
         work.holds -= 1
-        if work.outcome is FORGOTTEN and not work.holds:  # Whoever has lost contact hears its end.
-            work.outcome, work.last = work.outcome_of_turn(), now
-            self.tables.touch(work.session)
-            self._tell(work)
+        if work.outcome is FORGOTTEN and not work.holds:
+            self._end_after_all(work, now)
         if work.holds or work.outcome is not None:
             return
         if work.tails and self._keep_tails(work, now):
@@ -370,6 +378,12 @@ class Lifecycle:
             self._steps_changed(work, now)
         else:
             self._end(work, now)
+
+    def _end_after_all(self, turn: Work, now: float) -> None:
+        """Tell whoever has heard that contact with a turn is lost how it has ended."""
+        turn.outcome, turn.last = turn.outcome_of_turn(), now
+        self.tables.touch(turn.session)
+        self._tell(turn)
 
     def _end(self, work: Work, now: float) -> None:
         if work.job is None:
@@ -387,7 +401,8 @@ class Lifecycle:
         tables = self.tables
         session: Session = turn.session
         if leaves_trace:
-            outcome = turn.outcome = turn.outcome_of_turn()
+            outcome = turn.outcome_of_turn()
+            turn.outcome = FORGOTTEN if turn.fell_silent else outcome
         else:
             outcome = turn.outcome = FORGOTTEN if turn.is_over(now) else _NEVER_RAN
         turn.phase, turn.last = _ENDED, now
@@ -535,6 +550,7 @@ class Lifecycle:
             for key, (tail, until) in list(work.tails.items()):
                 if now >= until:
                     work.lingered |= tail is Tail.LINGERING
+                    work.fell_silent = tail is Tail.WRITER and not work.holds
                     work.may_resume = False
                     self._drop_tail(work, key, now)
             if not work.tails:

@@ -78,7 +78,7 @@ def _watch(
         timer.cancel()
         # While a handler runs, the error is its to deal with. `task.exception()` would keep asyncio
         # from logging one that nobody retrieves.
-        if note_error is not None and task in work.tails and not work.holds:
+        if note_error is not None and (task in work.tails or work.fell_silent) and not work.holds:
             error = asyncio.CancelledError() if task.cancelled() else task._exception
             if error is not None:
                 note_error(error)

@@ -122,6 +122,7 @@ class Work:
     turns_before: int | None = None  # Its session's count of turns when its handlers ended.
     may_resume: bool = True  # Once it has ended, a task that writes to its chat brings it back.
     resumed: bool = False
+    fell_silent: bool = False  # ARTA has let go of a task of its, which may still be at work.
 
     # Of a job
     job: JobSpec | None = None

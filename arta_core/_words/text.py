@@ -26,6 +26,7 @@ _FLAGS = [
     "\N{WAVING BLACK FLAG}" + "".join(chr(0xE0000 + ord(char)) for char in f"{region}\x7f")
     for region in ("gbeng", "gbsct", "gbwls")
 ]
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def units(text: str) -> int:
@@ -39,7 +40,9 @@ def head(text: str, limit: int) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    return text if units(text) <= limit else head(text, max(limit - 1, 0)) + "…"[:limit]
+    if 2 * len(text) <= limit or units(text) <= limit:  # A character has at most two units.
+        return text
+    return head(text, max(limit - 1, 0)) + "…"[:limit]
 
 
 def one_line(text: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -11,7 +12,7 @@ import pytest
 
 from arta_core import Arta, _runtime
 from tests.chat import Chat
-from tests.support import ANA, ANA_IN_OPS, BO, speak
+from tests.support import ANA, ANA_IN_OPS, BO, ROOT, speak
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the clock that counts sleep is Linux's")
@@ -96,3 +97,30 @@ def test_a_child_forked_while_another_thread_starts_artas_loop_gets_its_own(mock
     assert in_child(lambda: asyncio.run(notice()))
     other.join()
     _runtime.call_on(loop := _runtime.own_loop(), loop.stop)
+
+
+ABANDONED = """
+import threading
+from arta_core import Arta
+from tests.chat import Chat
+from tests.support import ANA
+
+async def print_notice(asker, text):
+    print(text)
+
+def handler():
+    with chat.turn(ANA).running():
+        begun.set()
+        threading.Event().wait()
+
+chat, begun = Chat(Arta()), threading.Event()
+chat.send_notice = print_notice
+threading.Thread(target=handler, daemon=True).start()
+begun.wait()
+chat.adapter.answer_sync("notify", ANA, private=True)
+"""
+
+
+def test_a_handler_that_the_exit_abandons_is_told_of_as_cut_short():
+    ended = subprocess.run([sys.executable, "-c", ABANDONED], cwd=ROOT, capture_output=True)
+    assert (ended.stdout[:10], ended.stderr) == (b"Cut short:", b"")

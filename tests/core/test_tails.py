@@ -350,3 +350,28 @@ async def test_progress_in_a_thread_raises_once_its_job_is_stopped(arta):
         arta._registry.stop(job._work)
     with pytest.raises(Stopped):
         inside.run(arta.progress, 1)
+
+
+@pytest.mark.parametrize("then", ["returns", "raises", "shutdown"])
+async def test_whoever_waits_for_a_task_is_never_told_an_end_that_it_has_not_had(arta, clock, then):
+    chat, pause = Chat(arta), Pause()
+
+    async def download():
+        chat.adapter.wrote(OPS)
+        await pause()
+        if then == "raises":
+            raise OSError
+
+    task = leave_behind(chat, download())
+    await pause.reached()
+    await chat.ask(ANA, "notify")
+    if then == "shutdown":
+        await chat.adapter.finish_notices()
+    else:
+        clock.now += 300
+        assert (await chat.notice())[1].startswith("Lost contact")
+    clock.now += 3
+    pause.release()
+    await asyncio.gather(task, return_exceptions=True)
+    last = {"returns": "Answered", "raises": "Failed", "shutdown": "Cut short"}[then]
+    assert (await chat.notice())[1].startswith(last)
