@@ -71,7 +71,7 @@ def inert(text: str) -> str:
 
 def quoted(line: str) -> str:
     """Return *line* as a JSON string that cannot hold a tag, and so cannot close a block."""
-    return json.dumps(line.translate(_NO_ANGLES), ensure_ascii=False)
+    return _as_json(line.translate(_NO_ANGLES))
 
 
 _MARK = "\N{RIGHT-TO-LEFT MARK}"
