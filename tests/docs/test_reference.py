@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from arta_core import Arta, Job, View
-from arta_core._asking import notices, notifier, questions, tools
+from arta_core._asking import notices, notifier, questions, subscribers, tools
 from arta_core._live import tables
 from arta_core._model import checks, requests, tickets
 from arta_core._people import codes, links
@@ -62,6 +62,7 @@ def test_the_limits():
         [links.MAX_ACCOUNTS],
         [codes.MAX_GUESSES, codes.LIFETIME / 60, backend.MAX_EXPIRING_VALUES / 2],
         [telegram_bot.MAX_TOPICS],
+        [subscribers.MAX_PENDING],
         [checks.MAX_ID, checks.MAX_INSTANCE_ID, tickets.MAX_SIZE / 1024],
         [checks.MAX_NAME, checks.MAX_LABEL, tools.MAX_TASK],
         [questions.MAX_ROWS],
