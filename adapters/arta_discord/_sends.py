@@ -98,7 +98,7 @@ class Sends:
             raise
         except Exception as error:
             if is_send:
-                self.note_refusal(error)
+                self.note_refusal(error, f"discord:{route.channel_id}")
             raise
         if is_send:
             with self._adapter.contained("follow a request"):
@@ -111,10 +111,10 @@ class Sends:
             if (over := global_limit_of(self._client)) and not over.is_set():
                 asyncio.get_running_loop().call_later(_GLOBAL_LIMIT_LASTS, over.set)
 
-    def note_refusal(self, error: Any) -> None:
+    def note_refusal(self, error: Any, channel: str | None = None) -> None:
         code = error.code if isinstance(error, self._http_error) else None
         if code != ALREADY_ACKNOWLEDGED:
-            self._adapter.refused(error)
+            self._adapter.refused(error, channel)
 
     def note_use(self, token: str, method: str, named: dict[str, Any], result: Any) -> None:
         """Follow a call of one of `_WITH_A_TOKEN` that has succeeded."""

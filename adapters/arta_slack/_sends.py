@@ -74,7 +74,9 @@ class Sends:
         fields = kwargs.get("json") or kwargs.get("params") or kwargs.get("data") or {}
         if call.error is not None:
             if method in _SENDING and cause_of(call.error) not in _STREAM_IS_OVER:
-                self._adapter.refused(call.error)
+                place, chat = self._turns.place.get(), fields.get("channel")
+                is_elsewhere = place and chat and chat != split(place.channel)[1]
+                self._adapter.refused(call.error, _ANOTHER_CHAT if is_elsewhere else None)
         elif method in _SENDING:
             self._note_message(method, fields, call.result)
         elif method in _TYPING and (thread := fields.get("thread_ts")):

@@ -38,7 +38,7 @@ class Calls:
         try:
             result = await call
         except Exception as error:
-            self._refused(error)
+            self._refused(error, params)
             raise
         self._sent(method, params, result)
         return result
@@ -49,7 +49,7 @@ class Calls:
         try:
             result = call()
         except Exception as error:
-            self._refused(error)
+            self._refused(error, params)
             raise
         self._sent(method, params, result)
         return result
@@ -79,10 +79,11 @@ class Calls:
         channel = channel_of(chat_id, params.get("business_connection_id"))
         self._adapter.wrote(channel, reply_to=person)
 
-    def _refused(self, error: Exception) -> None:
+    def _refused(self, error: Exception, params: Json) -> None:
         with self._adapter.contained("read a refusal"):
             if "message is not modified" not in str(error).lower():
-                self._adapter.refused(error)
+                chat_id, business = params.get("chat_id"), params.get("business_connection_id")
+                self._adapter.refused(error, channel_of(chat_id, business) if chat_id else None)
 
 
 def includes_presses(allowed_updates: Collection[str] | None) -> bool:

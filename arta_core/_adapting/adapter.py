@@ -15,6 +15,7 @@ from arta_core._asking.command import VERBS, Arrival, command_in, parse
 from arta_core._asking.questions import Bot
 from arta_core._live.context import StepBlock, outside_all_work
 from arta_core._live.logs import watch_logs
+from arta_core._live.tails import let_go_of_writers
 from arta_core._live.work import Work
 from arta_core._model import checks
 from arta_core._model.errors import Faults, StoreUnavailable, name_of
@@ -185,10 +186,13 @@ class Adapter(Generic[Event]):
         with self._faults.contained("note a sign of life"):
             self._context.note_send(None, answers, None)
 
-    def refused(self, error: BaseException | None) -> None:
+    def refused(self, error: BaseException | None, channel: str | None = None) -> None:
         """Note that the platform has refused what the calling code sent. A later send clears it."""
         with self._faults.contained("note a refusal"):
-            if (turn := self._context.turn_at_work()) is not None:
+            turn = self._context.turn_at_work()
+            if turn is not None and not turn.holds and channel not in (None, turn.channel):
+                let_go_of_writers(self._context.registry, turn)  # That is someone else's trouble.
+            elif turn is not None:
                 turn.refused = "" if error is None else name_of(error)
                 turn.engaged = turn.handled = True
 

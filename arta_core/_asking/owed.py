@@ -18,7 +18,7 @@ from arta_core._live.work import Work
 from arta_core._model.hooks import BoundedMap
 from arta_core._model.orders import Drop, Forget, Move, Order, Requested, Reset, Withdrawn
 from arta_core._model.requests import LIFETIME, Request, Value, group_for, request_in
-from arta_core._model.rows import JobKey, Row, RowKey, Scope, SessionKey, key_of, merged
+from arta_core._model.rows import JobKey, Row, RowKey, Scope, SessionKey, SessionRow, key_of, merged
 from arta_core._model.status import Phase, is_live, is_unfinished
 from arta_core._runtime import steady
 from arta_core._store.backend import Backend, group_of, within
@@ -316,6 +316,8 @@ class Owed:
         pending.missing_since = pending.missing_since or steady()
         if steady() - pending.missing_since < MISSING_FOR:
             return None
+        if isinstance(last_seen, SessionRow):
+            return last_seen.interrupted()
         if pending.request.task is not None:
             return notices.lost_work(pending.request, self._registry.agent, self._registry.now())
         return last_seen.interrupted() if last_seen and is_live(last_seen.phase) else None

@@ -150,7 +150,7 @@ class Context:
             if answers and reply_to in (None, turn.account):
                 tails.follow_writer(self.registry, turn, partial(self.note_error, turn))
             else:
-                tails.let_go_of_writer(self.registry, turn)
+                tails.let_go_of_writers(self.registry, turn)
         if work.holds or current_task() in work.tails:
             self.registry.sent(work, answers=answers)
 

@@ -26,6 +26,7 @@ from arta_core._runtime import Loop, current_task
 Task: TypeAlias = "asyncio.Task[Any]"
 
 LOOK_EVERY = 0.1  # Seconds between looks at whether a task has come to idle on a queue.
+BETWEEN_EDITS = 15  # Seconds. Bots edit a progress message every 1 to 10.
 # A task that runs only these packages' code keeps a connection or a timer going for everyone.
 _PLUMBING = frozenset({
     "aiogram", "aiohttp", "aiosqlite", "anyio", "apscheduler", "asyncio", "asyncpg", "discord",
@@ -46,17 +47,25 @@ def follow_writer(
     if task is None or task in _nobodys or turn.stop_asked:
         return
     is_new = task not in turn.tails
+    goes_on = Tail.EDITS in turn.tails or (turn.resumed and turn.outcome is not None)
     if registry.add_tail(turn, task, Tail.WRITER, registry.stall_after) and is_new:
         _watch(registry, turn, task, note_error)
+        if goes_on:  # As when a thread's progress hook starts a task for each edit.
+            registry.add_tail(turn, Tail.EDITS, Tail.EDITS, BETWEEN_EDITS)
 
 
-def let_go_of_writer(registry: Registry, turn: Work, task: "Task | None" = None) -> None:
-    """Stop following a task for good, as it serves others too."""
-    if (task := task or current_task()) is not None:
+def let_go_of_writers(registry: Registry, turn: Work) -> None:
+    """Stop following the current task for good, as it serves others too.
+
+    Once the handlers have ended, that shows that the turn has started a worker, whose tasks all go.
+    """
+    if (task := current_task()) is not None:
         _nobodys.add(task)
-        if not turn.holds:  # Whatever such a worker starts is not this turn's either.
-            turn.may_resume = False
-        registry.drop_tail(turn, task)
+    with registry.lock:
+        turn.may_resume &= turn.holds > 0
+        for key, (tail, _) in list(turn.tails.items()):
+            if key is task or (tail in (Tail.WRITER, Tail.EDITS) and not turn.holds):
+                registry.drop_tail(turn, key)
 
 
 def _watch(
@@ -69,7 +78,9 @@ def _watch(
     def look() -> None:
         nonlocal timer
         if _idles_on_a_queue(task):
-            let_go_of_writer(registry, work, task)
+            _nobodys.add(task)
+            work.may_resume &= work.holds > 0
+            registry.drop_tail(work, task)
         with registry.lock:  # This gives up on tails whose time has passed.
             if task in work.tails:
                 timer = loop.call_later(LOOK_EVERY, look)

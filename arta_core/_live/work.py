@@ -48,6 +48,7 @@ class Tail(Enum):
     """What can keep work unfinished after its handlers have ended."""
 
     WRITER = "a task that goes on writing to the turn's chat"
+    EDITS = "one short task after another that writes there"
     REPLY = "a reply that the platform is waiting for"
     CALL = "a call in an executor, which counts only after a stop"
     LINGERING = "a task or a thread that a stop has not ended"
@@ -203,7 +204,7 @@ class Work:
             return None
         if self.job is not None:
             return self.last + (self.job.stall_after or stall_after)
-        if not self.holds and all(tail is Tail.WRITER for tail, _ in self.tails.values()):
+        if not self.holds and Tail.REPLY not in self.tails:
             return None  # ARTA only guesses that those tasks are its work.
         patience = (job.job.stall_after or 0 for job in self.jobs if job.job)
         return self.last + max([stall_after, *patience])

@@ -375,3 +375,44 @@ async def test_whoever_waits_for_a_task_is_never_told_an_end_that_it_has_not_had
     await asyncio.gather(task, return_exceptions=True)
     last = {"returns": "Answered", "raises": "Failed", "shutdown": "Cut short"}[then]
     assert (await chat.notice())[1].startswith(last)
+
+
+@pytest.mark.parametrize("how", ["refused", "through a task"])
+async def test_a_workers_trouble_with_another_person_is_never_this_turns(arta, how):
+    chat, pause, later = Chat(arta), Pause(), Pause()
+
+    async def write_to_bo():
+        chat.adapter.wrote(BO.channel)
+
+    async def worker():
+        chat.adapter.wrote(OPS)
+        await pause()
+        if how == "refused":
+            chat.adapter.refused(PermissionError(), BO.channel)
+        else:
+            await asyncio.create_task(write_to_bo())
+        logging.getLogger("host").error("could not reach Bo")
+        await later()
+
+    task = leave_behind(chat, worker())
+    await pause.reached()
+    pause.release()
+    await later.reached()
+    assert (statuses(arta), "error" in await arta.answer("", ANA)) == (["idle"], False)
+    task.cancel()
+
+
+async def test_a_short_task_for_each_edit_keeps_the_turn_running_between_them(arta, clock):
+    chat, seen = Chat(arta), []
+
+    async def edit():
+        chat.adapter.wrote(OPS)
+
+    with chat.turn(ANA_IN_OPS).running():
+        inside = contextvars.copy_context()
+    for seconds in (5, 5, 14, 15):
+        await asyncio.create_task(edit(), context=inside.copy())
+        await run_ready_callbacks()
+        clock.now += seconds
+        seen += statuses(arta)
+    assert seen == ["idle", "active", "active", "idle"]
