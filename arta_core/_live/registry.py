@@ -16,10 +16,21 @@ from arta_core._live.work import (
     IDLE,
     Outcome,
     Work,
+    arrivals,
 )
 from arta_core._model import status
 from arta_core._model.letters import new_handle
-from arta_core._model.orders import Drop, Forget, Leave, Move, Order, Start, Stop, Withdrawn
+from arta_core._model.orders import (
+    Drop,
+    Forget,
+    Leave,
+    Move,
+    Order,
+    Requested,
+    Start,
+    Stop,
+    Withdrawn,
+)
 from arta_core._model.origin import Origin
 from arta_core._model.rows import Contact, JobKey, Page, Row, RowKey, Scope, SessionRow
 
@@ -106,6 +117,8 @@ class Registry(Lifecycle):
                 return work is not None and self.stop(work)
             case Move() if order.old != order.new:
                 self._move(order, now)
+            case Requested():
+                tables.last_request = next(arrivals)
             case Withdrawn():
                 tables.check_spared_soon()
                 for job in filter(None, map(tables.requests.get, order.names)):

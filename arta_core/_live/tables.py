@@ -181,6 +181,7 @@ class Tables:
         self.excess: dict[Work, None] = {}
         self._spared: dict[Work, None] = {}
         self._swept_slowly = -math.inf
+        self.last_request = -1  # The last that any process has made, in the order of arrivals.
 
         # With a store, the ids of the rows that it has yet to hear about, each with whether it has
         # never had that row. So many changes make one write, and a row that comes and goes while
@@ -437,7 +438,7 @@ class Tables:
 
     def drop_unless_owed(self, session: Session, turn: Work) -> None:
         """Drop a session as its last turn ends, once no notice is owed of that turn."""
-        if turn.handle is None:
+        if turn.handle is None or self.last_request < turn.arrival:
             self.drop_session(session)
         else:
             session.leaving = True

@@ -220,6 +220,7 @@ async def test_a_session_that_leaves_with_its_turn_waits_until_that_end_is_told(
     with worker.turn(ANA_IN_OPS, "Export"):
         await flush(worker)
         await chat.ask(ANA, "notify")
+        await eventually(lambda: worker._registry.tables.last_request >= 0)
         worker.leave(ANA_IN_OPS.instance_id)
     assert (await chat.notice())[1].startswith("Ended: Export")
     await eventually(lambda: not worker.query())
