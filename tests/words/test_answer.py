@@ -247,7 +247,9 @@ async def test_other_peoples_shared_jobs_come_last_with_only_a_name(arta):
 async def test_an_operators_page_has_the_command_that_stops_each_job_however_long(arta):
     origin = replace(BO_IN_OPS, title="😀" * 128)
     with arta.job("😀" * 200, origin=origin, stoppable=True), arta.job("Not this"):
-        page, owners_list = await arta.answer("all", OLGA, limit=400), await arta.answer("stop", BO)
+        with arta._context.outside_work():  # A stop never takes the job that it is asked in.
+            owners_list = await arta.answer("stop", BO)
+        page = await arta.answer("all", OLGA, limit=400)
     assert units(page) <= 400
     (command,) = re.findall("/elsewhere stop .+", page)
     assert owners_list.endswith(command)
