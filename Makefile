@@ -6,21 +6,29 @@ WORKERS ?= 4
 # uv installs the tools several times faster than pip, but does not read pip's settings. To use
 # those: make test INSTALL='.venv/bin/pip install'
 INSTALL ?= $(BIN)/uv pip install --python $(BIN)/python
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
+# What starts many processes or loads large libraries is left to `make test-more`.
+MORE_FOLDERS := tests/bot tests/llm tests/queues
+MORE_NAMES := aiogram or telebot
 # Without cached bytecode, each process that a test starts would compile its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-install check lint format matrix bench soak clean
+.PHONY: demo test test-more test-install check lint format matrix bench soak clean
 
 demo: .venv/bot
 	@$(BIN)/arta demo
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
+	$(PYTEST) $(MORE_FOLDERS:%=--ignore=%) -k 'not ($(MORE_NAMES))'
+
+test-more: .venv/dev
+	$(PYTEST) $(MORE_FOLDERS)
+	$(PYTEST) $(MORE_FOLDERS:%=--ignore=%) -k '$(MORE_NAMES)'
 
 test-install: .venv/dev
 	$(BIN)/pytest tests/test_install.py
 
-check: lint test
+check: lint test test-more
 
 lint: .venv/dev
 	$(BIN)/ruff check .
