@@ -29,7 +29,9 @@ async def test_an_answer_comes_from_this_process_and_says_so(connect, outage):
     reply, prompt = await arta.answer("", ANA), (await arta.elsewhere(BO)).as_prompt()
     end()
     assert "Telegram Ops" in reply
-    assert reply.endswith("may be incomplete: the shared store did not answer, or has just restarted.")
+    assert reply.endswith(
+        "may be incomplete: the shared store did not answer, or has just restarted."
+    )
     assert "incomplete" in prompt
 
 
