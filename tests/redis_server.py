@@ -1,10 +1,12 @@
 """A real Redis on a free loopback port, which can be stopped, frozen and restarted."""
 
+import secrets
 import shutil
 import signal
 import socket
 import subprocess
 import threading
+from contextlib import suppress
 from typing import Any, Self
 
 import redis
@@ -14,9 +16,12 @@ HOW_TO_INSTALL = "no redis-server on PATH: apt-get install redis-server, or brew
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Return one below those that the system gives out, which any new socket could take first."""
+    while True:
+        port = 12_000 + secrets.randbelow(20_000)
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 class RedisServer:
@@ -40,8 +45,13 @@ class RedisServer:
         command = [PROGRAM, "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
         self._process = subprocess.Popen([*command, *self._options], stdout=subprocess.PIPE)
         output = self._process.stdout or ()
-        if not any(b"eady to accept connections" in line for line in output):
-            raise RuntimeError("Redis did not start")
+        said = b""
+        for line in output:
+            said += line
+            if b"eady to accept connections" in line:
+                break
+        else:
+            raise RuntimeError(f"Redis did not start: {said[-300:]!r}")
         self._reader = threading.Thread(target=list, args=[output], daemon=True)
         self._reader.start()
 
