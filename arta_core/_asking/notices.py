@@ -99,8 +99,7 @@ def work_of(request: Request, row: Row | None) -> Row | None:
     """Return the work that *request* is about, if *row* has it."""
     if not isinstance(row, SessionRow):
         return row if row is not None and row.id == request.work else None
-    turn = next((one for one in (*row.turns, *row.ended) if one.handle == request.work), None)
-    return None if turn is None else row.showing(turn)
+    return row.turn(request.work)
 
 
 def lost_work(request: Request, agent: str, now: float) -> SessionRow:

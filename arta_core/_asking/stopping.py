@@ -76,8 +76,7 @@ def _result_here(work: Work) -> Result:
 
 def _result(asked: Row, now: Row | None) -> Result:
     if isinstance(now, SessionRow):
-        turns = (turn for turn in (*now.turns, *now.ended) if turn.handle == asked.handle)
-        now = next(map(now.showing, turns), None)
+        now = now.turn(asked.handle)
     if now is None:
         return Result.UNKNOWN
     if now.status == INTERRUPTED:

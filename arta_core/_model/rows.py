@@ -95,6 +95,11 @@ class SessionRow(NamedTuple):
         fields = {name: getattr(turn, name) for name in names}
         return self._replace(turns=(turn,), ended=(), contact=Contact.HANDLED, **fields)
 
+    def turn(self, handle: str | None) -> "SessionRow | None":
+        """Return it as showing the turn with this handle, unfinished or ended, if it has that."""
+        turns = (turn for turn in (*self.turns, *self.ended) if turn.handle == handle)
+        return next(map(self.showing, turns), None)
+
     def interrupted(self) -> "SessionRow":
         lost = (turn._replace(**_INTERRUPTED, last=turn.last or self.last) for turn in self.turns)
         return self._replace(**_INTERRUPTED, turns=(), ended=(*lost, *self.ended))
