@@ -13,7 +13,7 @@ from arta_core._arta import Arta
 from arta_core._asking import stopping
 from arta_core._asking.command import VERBS, Arrival, command_in, parse
 from arta_core._asking.questions import Bot
-from arta_core._live.context import StepBlock, outside_all_work
+from arta_core._live.context import StepBlock, outside_all_work, watch_executors
 from arta_core._live.logs import watch_logs
 from arta_core._live.tails import let_go_of_writers
 from arta_core._live.work import Work
@@ -67,7 +67,7 @@ class Adapter(Generic[Event]):
         self._no_turn = Turn(self._context, self._faults, None)
         self._has_sent_notices = False
         self._facts = Facts(arta._backend, platform.name, self._faults)
-        self._undo = ExitStack()
+        self._undo, self._on_its_loop = ExitStack(), ExitStack()
 
     # Attaching
 
@@ -81,6 +81,7 @@ class Adapter(Generic[Event]):
             self.on_detach(watch_logs(self._context, self._platform.loggers))
             self.on_detach(lambda: self._arta._notifier.stop_serving(self._bot))
             self.on_detach(self._facts.close)
+            self.on_detach(self._on_its_loop.close)
             self.attached = True
             self.on_detach(lambda: setattr(self, "attached", False))
             yield Attachment(lambda: self._undo.close())
@@ -317,12 +318,15 @@ class Adapter(Generic[Event]):
         """From now until the detach, send what the bot *via* owes, through `send_notice`.
 
         Call it once the bot can send; again does nothing. They are sent on the calling loop, or
-        without one on a thread of ARTA's.
+        without one on a thread of ARTA's. That loop's executor calls are followed from then on.
         """
         with self.contained("start to send notices"):
             if self.attached:
                 self._has_sent_notices = True
                 self._arta._notifier.serve(via, self._bot, self._faults)
+                if (loop := _runtime.running_loop()) is not None:
+                    self._on_its_loop.close()
+                    self._on_its_loop.callback(watch_executors(loop))
 
     def resume_notices(self, key: str) -> None:
         """Do as `send_notices` for the newest `via` that an earlier run remembered under *key*.

@@ -10,13 +10,13 @@ from functools import partial, wraps
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
-from arta_core._live import tails
+from arta_core._live import executors, tails
 from arta_core._live.interrupts import Interrupt, finish, left_open_in
 from arta_core._live.registry import Registry
 from arta_core._live.work import FORGOTTEN, OpenStep, Work
 from arta_core._model.errors import Ending, ending_of, is_stop, name_of
 from arta_core._model.origin import Origin
-from arta_core._runtime import current_task, running_loop
+from arta_core._runtime import Loop, current_task, running_loop
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,10 +28,11 @@ _block: ContextVar["Block | None"] = ContextVar("arta", default=None)
 @contextmanager
 def resumed(block: "Block | None") -> Iterator[None]:
     """Run the code in the `with` statement, and the tasks that it starts, inside *block*."""
-    token = _block.set(block)
+    token, callers_token = _block.set(block), executors.caller.set(None)
     try:
         yield
     finally:
+        executors.caller.reset(callers_token)
         _block.reset(token)
 
 
@@ -137,8 +138,18 @@ class Context:
         block = self._first_turn_block()
         return block.work if block and current_task() in block.work.tails else None
 
-    def note_send(self, channel: str | None, answers: bool, reply_to: str | None) -> None:
+    def note_send(
+        self,
+        channel: str | None,
+        answers: bool,
+        reply_to: str | None,
+        caller: "tails.Task | None" = None,
+    ) -> None:
         """Note that the running code has sent or edited a message, in *channel* if known."""
+        if (call := executors.caller.get()) is not None and _block.get() in (None, call.block):
+            with resumed(call.block):
+                self.note_send(channel, answers, reply_to, call.task)
+            return
         block = self.running_block() or self._first_turn_block()
         if block is None:
             return
@@ -148,9 +159,9 @@ class Context:
             answers = channel == turn.channel
         if work is turn and (answers or channel) and not block.is_in_this_task():
             if answers and reply_to in (None, turn.account):
-                tails.follow_writer(self.registry, turn, partial(self.note_error, turn))
+                tails.follow_writer(self.registry, turn, caller, partial(self.note_error, turn))
             else:
-                tails.let_go_of_writers(self.registry, turn)
+                tails.let_go_of_writers(self.registry, turn, caller)
         if work.holds or current_task() in work.tails:
             self.registry.sent(work, answers=answers)
 
@@ -198,7 +209,7 @@ class Block:
         if self.work.stoppable and (task := current_task()) is not None:
             with self.context.registry.lock:
                 self._interrupt = Interrupt(self.work, task)
-            self._unwatch = tails.watch_executor(task.get_loop(), _stoppable_work)
+            self._unwatch = watch_executors(task.get_loop())
 
     def is_in_this_task(self) -> bool:
         """Tell whether the calling code runs in the task or thread that entered this block."""
@@ -262,9 +273,16 @@ def _work_around(variables: Variables) -> Iterator[Work]:
             past_turn.add(block.context)
 
 
-def _stoppable_work() -> list[tuple[Registry, Work]]:
-    works = ((block.context.registry, block.work) for block in blocks())
-    return [(registry, work) for registry, work in works if work.stoppable and work.holds]
+def watch_executors(loop: Loop) -> Callable[[], None]:
+    return executors.watch(loop, _who_calls)
+
+
+def _who_calls() -> executors.Caller | None:
+    if (block := _block.get()) is None:
+        return None
+    works = ((one.context.registry, one.work) for one in blocks())
+    stoppable = [(registry, work) for registry, work in works if work.stoppable and work.holds]
+    return executors.Caller(block, None if block.is_in_this_task() else current_task(), stoppable)
 
 
 class TurnBlock(Block):

@@ -6,21 +6,16 @@ are found by their contexts.
 
 import asyncio
 import gc
-import math
-import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
 from contextvars import Context as Variables
-from functools import partial
 from types import FrameType
 from typing import Any, TypeAlias
 
 from arta_core._live.interrupts import in_task
 from arta_core._live.registry import Registry
 from arta_core._live.work import Tail, Work
-from arta_core._model.hooks import override
 from arta_core._runtime import Loop, current_task
 
 Task: TypeAlias = "asyncio.Task[Any]"
@@ -40,32 +35,50 @@ _nobodys: "weakref.WeakSet[Task]" = weakref.WeakSet()  # They have shown themsel
 
 
 def follow_writer(
-    registry: Registry, turn: Work, note_error: Callable[[BaseException], None]
+    registry: Registry,
+    turn: Work,
+    caller: "Task | None",
+    note_error: Callable[[BaseException], None],
 ) -> None:
-    """Keep *turn* running for as long as the current task does, which has written to its chat."""
+    """Keep *turn* running for as long as the current task does, which has written to its chat.
+
+    A thread's progress hook starts a task for each edit. Then *caller* is what awaits that thread.
+    """
     task = current_task()
-    if task is None or task in _nobodys or turn.stop_asked:
+    if task is None or task in _nobodys or caller in _nobodys or turn.stop_asked:
         return
-    is_new = task not in turn.tails
-    goes_on = Tail.EDITS in turn.tails or (turn.resumed and turn.outcome is not None)
-    if registry.add_tail(turn, task, Tail.WRITER, registry.stall_after) and is_new:
-        _watch(registry, turn, task, note_error)
-        if goes_on:  # As when a thread's progress hook starts a task for each edit.
-            registry.add_tail(turn, Tail.EDITS, Tail.EDITS, BETWEEN_EDITS)
+    is_awaited = caller is not None and not caller.done() and caller.get_loop() is task.get_loop()
+    is_one_of_many = task not in turn.tails and (
+        Tail.EDITS in turn.tails or (turn.resumed and turn.outcome is not None)
+    )
+    for writer in filter(None, [caller if is_awaited else None, task]):
+        is_new = writer not in turn.tails
+        if not registry.add_tail(turn, writer, Tail.WRITER, registry.stall_after):
+            return
+        if is_new:
+            _watch(registry, turn, writer, note_error)
+    if is_one_of_many and not is_awaited:
+        registry.add_tail(turn, Tail.EDITS, Tail.EDITS, BETWEEN_EDITS)
 
 
-def let_go_of_writers(registry: Registry, turn: Work) -> None:
-    """Stop following the current task for good, as it serves others too.
+def let_go_of_writers(registry: Registry, turn: Work, caller: "Task | None" = None) -> None:
+    """Stop following the current task and its *caller* for good, as they serve others too.
 
     Once the handlers have ended, that shows that the turn has started a worker, whose tasks all go.
     """
-    if (task := current_task()) is not None:
-        _nobodys.add(task)
     with registry.lock:
         turn.may_resume &= turn.holds > 0
+        for task in filter(None, [current_task(), caller]):
+            _let_go(registry, turn, task)
         for key, (tail, _) in list(turn.tails.items()):
-            if key is task or (tail in (Tail.WRITER, Tail.EDITS) and not turn.holds):
+            if tail in (Tail.WRITER, Tail.EDITS) and not turn.holds:
                 registry.drop_tail(turn, key)
+
+
+def _let_go(registry: Registry, work: Work, worker: Task) -> None:
+    _nobodys.add(worker)
+    work.may_resume &= work.holds > 0
+    registry.drop_tail(work, worker)
 
 
 def _watch(
@@ -78,9 +91,7 @@ def _watch(
     def look() -> None:
         nonlocal timer
         if _idles_on_a_queue(task):
-            _nobodys.add(task)
-            work.may_resume &= work.holds > 0
-            registry.drop_tail(work, task)
+            _let_go(registry, work, task)
         with registry.lock:  # This gives up on tails whose time has passed.
             if task in work.tails:
                 timer = loop.call_later(LOOK_EVERY, look)
@@ -169,80 +180,3 @@ def _is_hosts(task: Task) -> bool:
     return not packages or any(
         name not in _PLUMBING and not name.startswith("arta_") for name in packages
     )
-
-
-_watched: "weakref.WeakKeyDictionary[Loop, list[None]]" = weakref.WeakKeyDictionary()
-
-
-def watch_executor(
-    loop: Loop, stoppable_work: Callable[[], list[tuple[Registry, Work]]]
-) -> Callable[[], None]:
-    """Make each executor call of stoppable work its tail, until the result is called.
-
-    Cancelling such a call does not end it, and nothing else tells when it has ended.
-    """
-    if (users := _watched.get(loop)) is None:
-        users = _watched[loop] = []
-        wrapper = partial(_run_in_executor, loop.run_in_executor, stoppable_work)
-        vars(wrapper)["undo"] = override(loop, "run_in_executor", wrapper)
-    users.append(None)
-
-    def unwatch() -> None:
-        users.pop()
-        # If someone has wrapped it in turn, it stays, and serves the next block too.
-        if not users and (undo := getattr(loop.run_in_executor, "undo", None)):
-            undo()
-            _watched.pop(loop, None)
-
-    return unwatch
-
-
-def _run_in_executor(
-    run: Callable[..., "asyncio.Future[Any]"],
-    stoppable_work: Callable[[], list[tuple[Registry, Work]]],
-    executor: Executor | None,
-    func: Callable[..., Any],
-    *args: Any,
-) -> "asyncio.Future[Any]":
-    if not (works := stoppable_work()):
-        return run(executor, func, *args)
-    call = _Call(works, executor)
-    try:
-        if executor is not None:  # It may pickle the function, so that has to stay as it is.
-            return run(call, func, *args)
-        future = run(None, call.run, func, *args)
-    except BaseException:
-        call.end()
-        raise
-    future.add_done_callback(call.end_unless_begun)
-    return future
-
-
-class _Call(Executor):
-    """One call in an executor. It stands in for that executor, or else for the function."""
-
-    def __init__(self, works: list[tuple[Registry, Work]], executor: Executor | None) -> None:
-        self._works, self._executor, self._taken = works, executor, threading.Lock()
-        for registry, work in works:
-            registry.add_tail(work, self, Tail.CALL, math.inf)
-
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        assert self._executor is not None
-        future = self._executor.submit(fn, *args, **kwargs)
-        future.add_done_callback(self.end)
-        return future
-
-    def run(self, function: Callable[..., Any], *args: Any) -> Any:
-        try:
-            return function(*args) if self._taken.acquire(blocking=False) else None
-        finally:
-            self.end()
-
-    def end_unless_begun(self, _: object) -> None:
-        """A call that was cancelled while it waited for a thread never runs."""
-        if self._taken.acquire(blocking=False):
-            self.end()
-
-    def end(self, _: object = None) -> None:
-        for registry, work in self._works:
-            registry.drop_tail(work, self)

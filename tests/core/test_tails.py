@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import gc
 import logging
+import queue
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
@@ -281,10 +282,10 @@ async def test_what_outlasts_stall_after_is_given_up_on_but_not_called_stopped(a
 async def test_an_idle_worker_and_a_call_that_never_began_do_not_hold_a_stop_up(arta):
     loop, let_go, ran, started = asyncio.get_running_loop(), threading.Event(), [], Pause()
     loop.set_default_executor(ThreadPoolExecutor(1))
-    busy, queue = loop.run_in_executor(None, let_go.wait, 15), asyncio.Queue()
+    busy, items = loop.run_in_executor(None, let_go.wait, 15), asyncio.Queue()
 
     async def work():
-        await queue.get()
+        await items.get()
 
     async def handler():
         async with arta.turn(ANA, stoppable=True):
@@ -416,3 +417,115 @@ async def test_a_short_task_for_each_edit_keeps_the_turn_running_between_them(ar
         clock.now += seconds
         seen += statuses(arta)
     assert seen == ["idle", "active", "active", "idle"]
+
+
+# A thread's progress hook
+
+
+class Download:
+    """Runs in a thread, and has the loop edit a message when told to, as yt-dlp's hook does."""
+
+    def __init__(self, chat, arta):
+        self._chat, self._arta, self._loop = chat, arta, asyncio.get_running_loop()
+        self._orders, self._edits, self.origins = queue.Queue(), asyncio.Queue(), []
+
+    def run(self):
+        while (channel := self._orders.get(timeout=15)) is not None:
+            asyncio.run_coroutine_threadsafe(self._edit(channel), self._loop)
+
+    async def _edit(self, channel):
+        self._chat.adapter.wrote(channel)
+        self.origins.append(self._arta.origin())
+        self._edits.put_nowait(None)
+
+    async def edit(self, channel):
+        self._orders.put(channel)
+        await self._edits.get()
+        await run_ready_callbacks()
+
+    def end(self):
+        self._orders.put(None)
+
+
+@pytest.fixture(params=["default executor", "own pool", "to_thread"])
+def in_thread(request):
+    with ThreadPoolExecutor(1) as pool:
+        executor = pool if request.param == "own pool" else None
+        yield (
+            lambda function: (
+                asyncio.to_thread(function)
+                if request.param == "to_thread"
+                else asyncio.get_running_loop().run_in_executor(executor, function)
+            )
+        )
+
+
+async def test_a_task_whose_thread_edits_runs_from_the_first_edit_to_its_own_end(
+    arta, clock, in_thread
+):
+    chat = Chat(arta)
+    download = Download(chat, arta)
+
+    async def work():
+        await in_thread(download.run)
+
+    task = leave_behind(chat, work())
+    await download.edit(OPS)
+    clock.now += 200
+    assert statuses(arta) == ["active"]
+    await download.edit(OPS)
+    download.end()
+    await task
+    await run_ready_callbacks()
+    assert (statuses(arta), download.origins) == (["idle"], [None, None])
+
+
+async def test_a_worker_is_let_go_once_its_thread_edits_for_someone_else(arta, in_thread):
+    chat, pause = Chat(arta), Pause()
+    download = Download(chat, arta)
+
+    async def worker():
+        chat.adapter.wrote(OPS)
+        await in_thread(download.run)
+        chat.adapter.wrote(OPS)
+        await pause()
+
+    task = leave_behind(chat, worker())
+    await eventually(lambda: statuses(arta) == ["active"])
+    await download.edit(BO.channel)
+    assert statuses(arta) == ["idle"]
+    download.end()
+    await pause.reached()
+    assert statuses(arta) == ["idle"]
+    task.cancel()
+
+
+async def test_an_executors_edits_are_a_handlers_signs_of_life_but_do_not_run_as_its_person(
+    arta, clock
+):
+    chat, loop = Chat(arta), asyncio.get_running_loop()
+    download = Download(chat, arta)
+    with chat.turn(ANA_IN_OPS).running():
+        call = loop.run_in_executor(None, download.run)
+        clock.now += 300
+        assert statuses(arta) == ["stalled"]
+        await download.edit(OPS)
+        assert (statuses(arta), download.origins) == (["active"], [None])
+        download.end()
+        await call
+    assert statuses(arta) == ["idle"]  # The handler's task, which goes on, is not followed.
+    chat.attachment.detach()
+    assert "run_in_executor" not in vars(loop)
+
+
+async def test_a_pools_thread_forgets_who_called_it(arta):
+    chat, loop = Chat(arta), asyncio.get_running_loop()
+    download = Download(chat, arta)
+    with ThreadPoolExecutor(1) as pool:
+        with chat.turn(ANA_IN_OPS).running():
+            await loop.run_in_executor(pool, int)
+        call = loop.run_in_executor(pool, download.run)
+        await download.edit(OPS)
+        download.end()
+        await call
+    assert "answered" not in await arta.answer("", ANA)
