@@ -3,10 +3,10 @@
 import asyncio
 import math
 import threading
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
 from functools import partial
-from itertools import takewhile
+from itertools import islice
 
 from arta_core import _runtime
 from arta_core._live.tables import Session, Tables
@@ -114,7 +114,7 @@ class Lifecycle:
         self.news_listeners: list[Callable[[Work], object]] = []
         self.order_listeners: list[Callable[[Order], object]] = []
         self._forgotten_after = max(self.tables.ttl, MIN_SILENCE)
-        self._running_turns: OrderedDict[Work, None] = OrderedDict()  # From the longest silent.
+        self._find_forgotten_at = -math.inf  # That reads all turns, so not at each step of a sweep.
         self._with_tails: dict[Work, None] = {}
         self._turn_counts = {"done": 0, "failed": 0, "stopped": 0}
         _runtime.after_fork(self._disown)
@@ -140,7 +140,7 @@ class Lifecycle:
                 self._begin_job(work, now)
             elif work.phase is None or work.phase is _QUEUED:
                 self._add_turn(work, _RUNNING, now)
-                work.forgotten_after, self._running_turns[work] = self._forgotten_after, None
+                work.forgotten_after = self._forgotten_after
 
     def release(self, work: Work) -> None:
         with self.lock as now:
@@ -233,7 +233,7 @@ class Lifecycle:
     def cut_short(self, via: str, *, with_handlers: bool) -> None:
         """End the turns of a bot that shuts down: those that only tails keep, or all of them."""
         with self.lock as now:
-            for turn in [turn for session in self.tables.busy for turn in session.turns or ()]:
+            for turn in list(self.tables.turns):
                 if turn.origin and turn.origin.via == via and (with_handlers or not turn.holds):
                     turn.cut_short = turn.lingered = True
                     self._end(turn, now)
@@ -285,7 +285,6 @@ class Lifecycle:
         self.tables.forget_outcome(turn)
         turn.outcome, turn.phase, turn.last, turn.resumed = None, _RUNNING, now, True
         self._seat(turn, turn.session)
-        self._running_turns[turn] = None
         if turn.handle is not None:
             self.tables.by_handle[turn.handle] = turn
         return True
@@ -334,16 +333,15 @@ class Lifecycle:
     def _seat(self, turn: Work, session: Session) -> None:
         turn.session = session
         if session.turns is None:
-            session.turns, self.tables.busy[session] = {}, None
-        session.turns[turn] = None
+            session.turns = {}
+        session.turns[turn] = self.tables.turns[turn] = None
         self.tables.touch(session)
 
     def _unseat(self, turn: Work) -> None:
         session = turn.session
-        del session.turns[turn]
+        del session.turns[turn], self.tables.turns[turn]
         if not session.turns:
             session.turns = None
-            del self.tables.busy[session]
 
     def _add_job(self, job: Work, phase: Phase, now: float) -> None:
         request = None
@@ -406,7 +404,6 @@ class Lifecycle:
         else:
             outcome = turn.outcome = FORGOTTEN if turn.is_over(now) else _NEVER_RAN
         turn.phase, turn.last = _ENDED, now
-        self._running_turns.pop(turn, None)
         self._unseat(turn)
         if outcome is not IDLE:
             turn.may_resume &= not (turn.failed or outcome.stopped or outcome.cut_short)
@@ -520,7 +517,6 @@ class Lifecycle:
             return
         work.last = now
         if work.job is None:
-            self._running_turns.move_to_end(work)
             self.tables.touch(work.session)
         else:
             self.tables.touch(work)
@@ -537,7 +533,7 @@ class Lifecycle:
     def tell_of_stalls(self) -> None:
         """A stall is no event, so whoever waits for one calls this from time to time."""
         with self.lock as now:
-            turns = takewhile(lambda turn: now - turn.last >= self.stall_after, self._running_turns)
+            turns = (turn for turn in self.tables.turns if now - turn.last >= self.stall_after)
             for work in [*turns, *self.tables.running_jobs]:
                 stalls = None if work.told_stall == work.last else work.stalls(self.stall_after)
                 if stalls is not None and stalls <= now and not work.is_over(now):
@@ -555,12 +551,15 @@ class Lifecycle:
                     self._drop_tail(work, key, now)
             if not work.tails:
                 self._with_tails.pop(work, None)
-        for _ in range(budget):
-            turn = next(iter(self._running_turns), None)
-            if turn is None or not turn.is_over(now):
-                return True
+        if now < self._find_forgotten_at:
+            return True
+        silent = (turn for turn in self.tables.turns if now - turn.last >= turn.forgotten_after)
+        forgotten = list(islice(silent, budget))
+        for turn in forgotten:
             self._end_turn(turn, now, leaves_trace=False)
-        return False
+        if len(forgotten) < budget:
+            self._find_forgotten_at = now + SWEEP_EVERY
+        return len(forgotten) < budget
 
     def _disown(self) -> None:
         """In a forked child, forget the parent's unfinished work, and tell nobody."""
@@ -572,7 +571,7 @@ class Lifecycle:
                 tables.set_request(job, None)
                 if job.outcome is None:
                     self._drop_job(job, now)
-            for turn in [turn for session in tables.busy for turn in session.turns or ()]:
+            for turn in list(tables.turns):
                 self._end_turn(turn, now, leaves_trace=False)
             tables.dirty_sessions.clear()
             tables.dirty_jobs.clear()

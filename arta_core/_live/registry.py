@@ -167,13 +167,12 @@ class Registry(Lifecycle):
                 tables.count_job(job, now)
         for session in present:
             turns, session.turns = session.turns or {}, None
-            tables.busy.pop(session, None)
             moved = tables.move(session, order.new)
             for turn in turns:
                 turn.origin = turn.origin and replace(turn.origin, channel=order.new)
                 turn.session = moved
             if turns:
-                moved.turns, tables.busy[moved] = turns | (moved.turns or {}), None
+                moved.turns = turns | (moved.turns or {})
             tables.work_ended(moved)
         for session in tables.sessions_in.get(order.old):  # These have expired.
             tables.drop_session(session)
@@ -377,7 +376,7 @@ class Registry(Lifecycle):
         return origin.language or (session and session.language) or None
 
     def has_live_work(self) -> bool:
-        return bool(self.tables.busy or self.tables.running_jobs)
+        return bool(self.tables.turns or self.tables.running_jobs)
 
     def count_fault(self) -> None:
         self.faults += 1

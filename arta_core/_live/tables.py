@@ -175,7 +175,7 @@ class Tables:
 
         self.by_handle: dict[str, Work] = {}  # Unfinished work.
         self.paused_jobs: dict[str, Work] = {}  # That ended awaiting approval, by their session.
-        self.busy: dict[Session, None] = {}  # Those with an unfinished turn.
+        self.turns: dict[Work, None] = {}  # The unfinished ones.
         self.attention: dict[Session | Work, None] = {}  # What has failed, or was left waiting.
         # Outcomes past a cap. Each goes once the backend has found that no notice of it is owed.
         self.excess: dict[Work, None] = {}
@@ -212,6 +212,11 @@ class Tables:
         if session is None or now - session.last < self.ttl:
             return session
         return session if self.is_held(session) or any(session.unfinished(now)) else None
+
+    @property
+    def busy(self) -> dict[Session, None]:
+        """The sessions that have an unfinished turn."""
+        return dict.fromkeys(turn.session for turn in self.turns)
 
     def is_held(self, session: Session) -> bool:
         """Tell whether a session outlives `idle_ttl` for as long as this process lives."""

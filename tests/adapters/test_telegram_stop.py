@@ -182,7 +182,7 @@ async def test_a_stopped_job_reaches_the_error_handlers_and_is_no_failure(
 def turn_handle(arta):
     """A turn that only runs a job is not listed, so no reply gives its handle."""
     registry = arta._context.registry
-    (turn,) = registry._running_turns
+    (turn,) = registry.tables.turns
     return registry.handle_of(turn)
 
 
