@@ -197,14 +197,17 @@ class Lifecycle:
     def begin_step(self, work: Work, step: OpenStep, *, is_pause: bool = False) -> None:
         with self.lock as now:
             step.began, work.handled = now, True
-            work.steps = (*(other for other in work.steps if other is not work.pause), step)
+            work.steps = (*_without(work.steps, work.pause), step)
             work.pause = step if is_pause else None
             self._steps_changed(work, now)
 
     def end_step(self, work: Work, step: OpenStep, ending: Ending | None, error: str) -> None:
         """End a step. *error* is the class of what it raised. With no *ending*, it never was."""
-        with self.lock:
-            self.lock.postpone(partial(self._end_step, work, step, ending, error))
+        with self.lock as now:
+            if self.lock.depth > 1:
+                self.lock.postpone(partial(self._end_step, work, step, ending, error))
+            else:
+                self._end_step(work, step, ending, error, now)
 
     def stop(self, work: Work) -> bool:
         """Ask work to stop. Return False if it cannot be. A queued job is not the registry's to."""
@@ -497,7 +500,7 @@ class Lifecycle:
     ) -> None:
         if step not in work.steps or work.outcome is not None:
             return
-        work.steps = tuple(other for other in work.steps if other is not step)
+        work.steps = _without(work.steps, step)
         if step.waits and work.job is not None:
             work.pace = Pace(now, work.done or 0)  # A person's time says nothing of the job's.
         elif not step.waits and ending is not None:
@@ -584,6 +587,13 @@ def _is_ending(tail: object) -> bool:
     return isinstance(tail, asyncio.Future) and (
         tail.done() or getattr(tail, "cancelling", int)() > 0
     )
+
+
+def _without(steps: tuple[OpenStep, ...], step: OpenStep | None) -> tuple[OpenStep, ...]:
+    if step not in steps:
+        return steps
+    at = steps.index(step)
+    return steps[:at] + steps[at + 1 :]
 
 
 def _raised_after(work: Work, step: OpenStep, ending: Ending, error: str) -> RaisedStep | None:

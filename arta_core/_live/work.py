@@ -196,7 +196,10 @@ class Work:
     def live_phase(self) -> Phase:
         if self.stop_asked:
             return Phase.STOPPING
-        return Phase.WAITING if any(step.waits for step in self.steps) else Phase.RUNNING
+        for step in self.steps:
+            if step.waits:
+                return Phase.WAITING
+        return Phase.RUNNING
 
     def stalls(self, stall_after: float) -> float | None:
         """Return when it counts as stalled. A turn has the patience of its slowest job."""
