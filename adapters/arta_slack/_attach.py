@@ -106,18 +106,21 @@ class FirstListener:
 
     async def run_async_middleware(self, *, req: Request, resp: object) -> Outcome:
         response = self._observe(req)
+        with self._adapter.contained("stop an answer"):
+            if self._is_stop(req):
+                await self._command.stop_thread(req)
         return (await self._command.async_answer(req) if self._is_command(req) else response), True
 
     def _observe(self, request: Request) -> BoltResponse | None:
         with self._adapter.contained("read a request"):
             self._slack.learn_from(request)
-            stops = self._stoppable and (event_in(request.body) or {}).get("type") == STOP_BUTTON
-            if stops:
-                self._command.stop_thread(request)
-            is_for_arta = stops or follow_departure(self._adapter, request)
+            is_for_arta = self._is_stop(request) or follow_departure(self._adapter, request)
             if is_for_arta and not self._bolt.listeners_for(request.body):
                 return BoltResponse(status=200)  # Slack would send it again after a 404.
         return None
+
+    def _is_stop(self, request: Request) -> bool:
+        return self._stoppable and (event_in(request.body) or {}).get("type") == STOP_BUTTON
 
     def _is_command(self, request: Request) -> bool:
         with self._adapter.contained("look for the command"):

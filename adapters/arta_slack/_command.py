@@ -21,6 +21,9 @@ from arta_slack._platform import Slack
 from arta_slack._turns import Turns
 
 ACKNOWLEDGE_WITHIN = 2.0  # Slack waits 3 s, and the network needs some of that.
+# Where nothing runs after the acknowledgement, a reply gets this long even after a cold start has
+# used up that time. So does its way to the response URL.
+LAST_CHANCE = 0.4
 # An App's requests that may wait for their reply at once. Socket Mode has ten threads for all.
 MAX_WAITING = 4
 # Commands that are being answered. One more is asked to try again.
@@ -38,7 +41,10 @@ class _Asked:
 
 @dataclass(eq=False)
 class _Answering:
-    """A reply goes out with the acknowledgement if it is in time, and else to the response URL."""
+    """A reply goes out with the acknowledgement if it is in time, and else to the response URL.
+
+    So does any reply to a press, as Slack shows nothing that a press is acknowledged with.
+    """
 
     request: Request
     asked: _Asked
@@ -47,17 +53,21 @@ class _Answering:
     in_time: concurrent.futures.Future[Reply] = field(default_factory=concurrent.futures.Future)
 
     def hand_over(self, reply: Reply) -> bool:
-        if self.asked.is_press or not self.in_time.set_running_or_notify_cancel():
-            return False  # Slack shows nothing that a press is acknowledged with.
+        """Return whether the acknowledgement takes *reply* along."""
+        if not self.in_time.set_running_or_notify_cancel():
+            return False
         self.in_time.set_result(reply)
-        return True
+        return not self.asked.is_press
 
-    def time_left(self) -> float:
-        return max(self.asked.deadline - time.monotonic(), 0)
+    def is_late(self) -> bool:
+        """Once this has been asked, a reply that is not there yet stays late."""
+        return self.in_time.cancel()
 
-    def acknowledgement(self) -> BoltResponse:
-        body = "" if self.in_time.cancel() else _ephemeral(self.in_time.result())
-        return BoltResponse(status=200, body=body)
+    def acknowledgement(self, if_late: Reply | None = None) -> BoltResponse:
+        reply = if_late if self.is_late() else self.in_time.result()
+        return BoltResponse(
+            status=200, body="" if reply is None or self.asked.is_press else _ephemeral(reply)
+        )
 
 
 class Command:
@@ -98,21 +108,39 @@ class Command:
     def answer(self, request: Request) -> BoltResponse:
         with self._adapter.contained("answer the command"):
             answering = self._begin(request)
-            if self._admits(answering):
-                finished = in_thread(partial(self._answer, answering))
+            if not self._admits(answering):
+                return answering.acknowledgement()
+            finished = in_thread(partial(self._answer, answering))
+            if not self._bolt.ends_at_response:
                 if self._may_wait.acquire(blocking=False):
-                    concurrent.futures.wait([finished], answering.time_left())
+                    concurrent.futures.wait([finished], _time_left(answering))
                     self._may_wait.release()
-            return answering.acknowledgement()
+                return answering.acknowledgement()
+            concurrent.futures.wait([finished], _time_left(answering, LAST_CHANCE))
+            unsure = self._unsure(answering)
+            if answering.asked.is_press:
+                if answering.is_late():
+                    finished = in_thread(partial(self._respond, request, unsure))
+                concurrent.futures.wait([finished], LAST_CHANCE)
+            return answering.acknowledgement(unsure)
         return BoltResponse(status=200)
 
     async def async_answer(self, request: Request) -> BoltResponse:
         with self._adapter.contained("answer the command"):
             answering = self._begin(request)
-            if self._admits(answering):
-                finished = self._start(self._async_answer(answering))
-                await asyncio.wait([finished], timeout=answering.time_left())
-            return answering.acknowledgement()
+            if not self._admits(answering):
+                return answering.acknowledgement()
+            finished = self._start(self._async_answer(answering))
+            if not self._bolt.ends_at_response:
+                await asyncio.wait([finished], timeout=_time_left(answering))
+                return answering.acknowledgement()
+            await asyncio.wait([finished], timeout=_time_left(answering, LAST_CHANCE))
+            unsure = self._unsure(answering)
+            if answering.asked.is_press:
+                if answering.is_late():
+                    finished = self._start(self._async_respond(request, unsure))
+                await asyncio.wait([finished], timeout=LAST_CHANCE)
+            return answering.acknowledgement(unsure)
         return BoltResponse(status=200)
 
     def _begin(self, request: Request) -> _Answering:
@@ -124,10 +152,13 @@ class Command:
         accounts = [each.origin.account for each in self._unanswered.copy()]
         own = accounts.count(answering.origin.account)
         if len(accounts) >= MAX_UNANSWERED or own >= MAX_UNANSWERED_PER_ACCOUNT:
-            answering.hand_over(Reply(self._adapter.say("command.unsure", answering.origin)))
+            answering.hand_over(self._unsure(answering))
             return False
         self._unanswered.add(answering)
         return True
+
+    def _unsure(self, answering: _Answering) -> Reply:
+        return Reply(self._adapter.say("command.unsure", answering.origin))
 
     def _answer(self, answering: _Answering) -> None:
         adapter, request, origin = self._adapter, answering.request, answering.origin
@@ -138,8 +169,7 @@ class Command:
             else:
                 reply = Reply(adapter.say("command.refused", origin))
             if not answering.hand_over(reply):
-                with self._sending():
-                    _check(request.context.respond(**_ephemeral(reply), replace_original=False))
+                self._respond(request, reply)
 
     async def _async_answer(self, answering: _Answering) -> None:
         adapter, request, origin = self._adapter, answering.request, answering.origin
@@ -150,9 +180,15 @@ class Command:
             else:
                 reply = Reply(adapter.say("command.refused", origin))
             if not answering.hand_over(reply):
-                with self._sending():
-                    respond = request.context.respond
-                    _check(await respond(**_ephemeral(reply), replace_original=False))
+                await self._async_respond(request, reply)
+
+    def _respond(self, request: Request, reply: Reply) -> None:
+        with self._sending():
+            _check(request.context.respond(**_ephemeral(reply), replace_original=False))
+
+    async def _async_respond(self, request: Request, reply: Reply) -> None:
+        with self._sending():
+            _check(await request.context.respond(**_ephemeral(reply), replace_original=False))
 
     @contextmanager
     def _finishing(self, answering: _Answering) -> Iterator[None]:
@@ -171,7 +207,7 @@ class Command:
             cause = str(error) if isinstance(error, _Refused) else cause_of(error)
             self._adapter.log.warning("Slack refused a reply (%s)", cause)
 
-    def stop_thread(self, request: Request) -> None:
+    async def stop_thread(self, request: Request) -> None:
         """Act on the stop button that Slack shows while an agent answers in a thread."""
         body = request.body
         event, team = body["event"], installation_of(body)
@@ -190,7 +226,9 @@ class Command:
                     with self._sending():
                         await call(json=status)
 
-        self._start(stop())
+        stopped = self._start(stop())
+        if self._bolt.ends_at_response:
+            await asyncio.wait([stopped], timeout=ACKNOWLEDGE_WITHIN)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))
@@ -200,6 +238,10 @@ class Command:
 
 class _Refused(Exception):
     """A response URL raises nothing by itself."""
+
+
+def _time_left(answering: _Answering, at_least: float = 0) -> float:
+    return max(answering.asked.deadline - time.monotonic(), at_least)
 
 
 def _check(response: Any) -> None:

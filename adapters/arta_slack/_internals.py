@@ -126,6 +126,11 @@ class Bolt:
         return [listener for listener in self.listeners if _decorator_takes(listener, body)]
 
     @property
+    def ends_at_response(self) -> bool:
+        """Whether the process may be frozen once it has responded, as on AWS Lambda."""
+        return bool(self.app.process_before_response)
+
+    @property
     def has_one_token(self) -> bool:
         return getattr(self.app, self._authorize) is None
 

@@ -189,6 +189,37 @@ async def test_a_slow_reply_follows_the_acknowledgement(host, arta, slack, short
     assert (reply.ephemeral, "no work" in reply.text) == (True, True)
 
 
+@pytest.mark.parametrize("is_press", [False, True])
+async def test_on_lambda_a_slow_reply_is_preceded_by_one_that_says_so(
+    new_host, arta, slack, short_deadline, is_press
+):
+    host = new_host(process_before_response=True)
+    gate = host.gate()
+
+    async def allow(body):
+        await gate()
+        return True
+
+    host.attach(arta, allow=host.fit(allow))
+    if is_press:
+        assert (await host.send(bodies.press(NOTIFY))).body == ""
+        await eventually(lambda: slack.replies)
+    else:
+        slack.acknowledge(GENERAL, (await host.send(command())).body)
+    gate.open()
+    await eventually(lambda: len(slack.replies) == 2)  # This process has not been frozen.
+    assert [reply.text[:12] for reply in slack.replies] == ["I could not ", "I know of no"]
+
+
+async def test_on_lambda_a_cold_start_leaves_time_for_the_reply(new_host, arta, slack, mocker):
+    mocker.patch.multiple("arta_slack._command", ACKNOWLEDGE_WITHIN=-1, LAST_CHANCE=30)
+    host = new_host(process_before_response=True)
+    host.attach(arta)
+    assert "no work" in (await host.send(command())).body
+    await host.send(bodies.press(NOTIFY))
+    assert [reply.text[:12] for reply in slack.replies] == ["I know of no"]
+
+
 async def test_a_stop_is_acknowledged_before_a_distant_store_has_answered(
     host, slack, shared_redis, stack, short_deadline
 ):

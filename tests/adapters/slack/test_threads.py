@@ -234,6 +234,19 @@ async def test_slacks_stop_button_stops_the_pressers_answer_in_that_thread(
 
 
 @only_async
+async def test_on_lambda_the_button_acts_before_the_response(new_host, arta, slack, mocker):
+    mocker.patch("arta_slack._command.ACKNOWLEDGE_WITHIN", 30)
+    host = new_host(process_before_response=True)
+    gate = is_an_agent(host)
+    host.attach(arta, stoppable=True)
+    answering = asyncio.create_task(host.send(first := opening("one")))
+    await gate.reached()
+    await host.send(stop_button(stamp(first)))
+    assert statuses_set(slack)[-1] == (stamp(first), "active")
+    await answering
+
+
+@only_async
 async def test_the_hosts_own_listener_hears_of_the_button_and_sets_the_status(host, arta, slack):
     gate, heard = is_an_agent(host), host.gate()
     host.on("event", "agent_session_stopped")(heard.__call__)
