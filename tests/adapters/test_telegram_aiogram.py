@@ -14,7 +14,7 @@ from aiogram.fsm.state import State, StatesGroup
 from aiogram.fsm.storage.memory import SimpleEventIsolation
 
 import arta_telegram
-from arta_bot._stand_ins import TelegramStandIn
+from arta_bot._stand_ins import SILENCE, TelegramStandIn
 from arta_core import Arta
 from tests import support
 from tests.adapters.every_adapter.aiogram_driver import AiogramDriver, new_bot
@@ -215,7 +215,35 @@ async def test_skipping_a_handler_is_no_failure(bare, arta):
     assert statuses(arta) == ["idle"]
 
 
-async def test_a_returned_method_is_an_answer_and_still_reaches_the_webhooks_response(bare, arta):
+@pytest.mark.parametrize("by_webhook", [False, True])
+@pytest.mark.parametrize(("text", "outcome"), [("Hello", "answered"), (" ", "TelegramBadRequest")])
+async def test_a_returned_method_counts_as_telegram_takes_it(
+    telegram, stack, arta, by_webhook, text, outcome
+):
+    bot = AiogramDriver(telegram, stack, by_webhook)
+
+    @bot.bot.message()
+    async def greet(message):
+        return message.answer(text)
+
+    await bot.attach(arta)
+    await bot.hear(ANA, GROUP, addressed=False)
+    assert outcome in (await arta.everything()).as_text()
+
+
+async def test_a_turn_runs_until_its_returned_method_has_an_answer(bot, arta):
+    @bot.bot.message()
+    async def greet(message):
+        return message.answer("Hello")
+
+    bot.server.fail("sendMessage", SILENCE)
+    await bot.attach(arta)
+    await bot.write(ANA)
+    await bot.reply()
+    assert statuses(arta) == ["active"]
+
+
+async def test_a_method_that_is_the_webhooks_response_is_not_called_an_answer(bare, arta):
     @bare.router.message()
     async def greet(message):
         return message.answer("Hello")
@@ -223,7 +251,8 @@ async def test_a_returned_method_is_an_answer_and_still_reaches_the_webhooks_res
     arta_telegram.attach(bare.bot, arta)
     update = bare.server.update(message=bare.server.message(TG_ANA, "hi", OPS))
     assert (await bare.bot.feed_webhook_update(bare.own, update)).text == "Hello"
-    assert "answered" in (await arta.everything()).as_text()
+    text = (await arta.everything()).as_text()
+    assert (statuses(arta), "ended" in text, "answered" in text) == (["idle"], True, False)
 
 
 async def test_a_handler_on_a_thread_is_offered_no_stop(bot, arta):

@@ -1,5 +1,6 @@
 """Hooks into a Dispatcher, and into each bot that it serves."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -48,10 +49,13 @@ class AiogramHost(Host):
         super().__init__(arta, options)
         self._dispatcher = dispatcher
         self._feed_update = dispatcher.feed_update  # Still the host's own.
+        self._silent_call_request = dispatcher.silent_call_request
         self._bots: dict[int, AiogramBot] = {}
         self._sessions = WeakSet[BaseSession]()  # Those that are watched. Bots can share one.
         self._is_polling = False
         self._sent_late: set[AiogramBot] = set()  # Since the shutdown.
+        # By the task in which a handler has just returned a method: its turn, and a hold on that.
+        self._returned: dict[object, tuple[Turn, Callable[[], None]]] = {}
 
     # Hooks
 
@@ -88,6 +92,7 @@ class AiogramHost(Host):
         adapter.override(dispatcher, "emit_startup", startup)
         adapter.override(dispatcher, "emit_shutdown", shutdown)
         adapter.override(dispatcher, "feed_update", self._feed)
+        adapter.override(dispatcher, "silent_call_request", self._call_returned)
         self._add_middlewares()
         adapter.on_detach(self._leave_bots)
 
@@ -210,6 +215,31 @@ class AiogramHost(Host):
             raise
         finally:
             release()
+            if self._returned:
+                asyncio.get_running_loop().call_soon(self._give_up_call, asyncio.current_task())
+            if self.was_the_last():
+                await self.finish()
+
+    def _give_up_call(self, task: object) -> None:
+        """The library calls a returned method at once, unless that is a webhook's response.
+
+        Telegram never tells what became of such a response, so then the turn just ends.
+        """
+        if (expected := self._returned.pop(task, None)) is not None:
+            _, release = expected
+            release()
+
+    async def _call_returned(self, bot: aiogram.Bot, result: TelegramMethod[Any]) -> None:
+        if (expected := self._returned.pop(asyncio.current_task(), None)) is None:
+            await self._silent_call_request(bot=bot, result=result)
+            return
+        turn, release = expected
+        self.unfinished += 1
+        try:
+            with turn.running(release, handled=False):
+                await self._silent_call_request(bot=bot, result=result)
+        finally:
+            release()
             if self.was_the_last():
                 await self.finish()
 
@@ -231,10 +261,9 @@ class AiogramHost(Host):
                 await self._note_state(turn, data, handled=False)
                 raise
             await self._note_state(turn, data, handled=result is not UNHANDLED)
-            if isinstance(
-                result, TelegramMethod
-            ):  # It is sent later, or as the webhook's response.
-                self.calls.presume(self._bots[data["bot"].id], result.__api_method__, vars(result))
+            if isinstance(result, TelegramMethod):
+                self.adapter.sent(answers=False)  # The host has acted, whatever comes of it.
+                self._returned[asyncio.current_task()] = turn, turn.hold()
         return result
 
     async def _match(self, handler: Handler, event: Any, data: dict[str, Any]) -> Any:
