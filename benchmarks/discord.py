@@ -19,9 +19,9 @@ from typing import Any
 import yarl
 
 import arta_discord
-from arta_bot._stand_ins import DiscordStandIn
 from arta_core import Arta
 from benchmarks.measuring import Figure
+from tests.stand_ins import DiscordStandIn
 
 ROOT = Path(__file__).parent.parent
 FORKS = {

@@ -8,11 +8,11 @@ from contextlib import AsyncExitStack
 import certifi
 import pytest
 
-from arta_bot._stand_ins import DiscordStandIn, TelegramStandIn
 from arta_core import Arta
 from arta_sqlite import SqliteStore
 from tests.hosts import TelegramHost
 from tests.processes import Children
+from tests.stand_ins import DiscordStandIn, TelegramStandIn
 from tests.support import Clock
 
 SETTINGS = ("ANTHROPIC_", "ARTA_", "DISCORD_", "OPENAI_", "OPENCLAW_", "SLACK_", "TELEGRAM_")

@@ -5,7 +5,7 @@ import asyncio
 from telegram import Update
 from telegram.ext import Application, TypeHandler
 
-from arta_bot._stand_ins import DiscordStandIn, TelegramStandIn
+from tests.stand_ins import DiscordStandIn, TelegramStandIn
 from tests.support import run_ready_callbacks
 
 TG_ANA, TG_BO = TelegramStandIn.user(10, "Ana"), TelegramStandIn.user(11, "Bo")

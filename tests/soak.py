@@ -22,10 +22,10 @@ from pydantic import SecretStr
 
 from arta_bot._demo._stage import settings_for
 from arta_bot._service import serve
-from arta_bot._stand_ins import DROP, HANG_UP
 from arta_core._operator import Filter, find, flush
 from arta_core._words.language import language_of
 from tests.llm.server import WIRES
+from tests.stand_ins import DROP, HANG_UP
 from tests.support import Pause, eventually
 
 ROUNDS, EVENTS_A_ROUND, PEOPLE, CAP = 500, 100, 500, 2000

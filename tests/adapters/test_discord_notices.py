@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 
 import arta_discord
-from arta_bot._stand_ins import DROP, HANG_UP, SILENCE, DiscordStandIn, Refusal
 from arta_core import Origin
 from arta_core.adapter import Undeliverable
 from arta_discord._attach import Discord
@@ -14,6 +13,7 @@ from arta_discord._libraries import library_of
 from tests.adapters.discord_support import handlers_end, start, status_in
 from tests.discord_host import commands, point_at
 from tests.hosts import DC_ANA, DC_BO
+from tests.stand_ins import DROP, HANG_UP, SILENCE, DiscordStandIn, Refusal
 from tests.support import ANA_IN_DISCORD_DM, Pause, senders_rest
 
 ANAS_CHAT = 70900

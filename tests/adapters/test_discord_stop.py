@@ -5,7 +5,6 @@ from functools import partial
 
 import pytest
 
-from arta_bot._stand_ins import Refusal
 from arta_core import Arta, Stopped
 from tests.adapters.discord_support import (
     COMMANDS,
@@ -23,6 +22,7 @@ from tests.discord_host import (
     edit_response,
 )
 from tests.hosts import DC_ANA, DC_BO
+from tests.stand_ins import Refusal
 from tests.support import UNSTOPPABLE, Pause, eventually
 
 NOTHING = "Nothing of yours to stop there."

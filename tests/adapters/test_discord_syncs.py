@@ -2,10 +2,10 @@
 
 import pytest
 
-from arta_bot._stand_ins import DROP
 from tests.adapters.discord_support import handlers_end, start
 from tests.discord_host import LIBRARY, discord, only
 from tests.hosts import DC_ANA
+from tests.stand_ins import DROP
 
 WRITES = ("create_command", "replace_commands", "edit_command", "delete_command")
 

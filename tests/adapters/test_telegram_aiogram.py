@@ -14,12 +14,12 @@ from aiogram.fsm.state import State, StatesGroup
 from aiogram.fsm.storage.memory import SimpleEventIsolation
 
 import arta_telegram
-from arta_bot._stand_ins import SILENCE, TelegramStandIn
 from arta_core import Arta
 from tests import support
 from tests.adapters.every_adapter.aiogram_driver import AiogramDriver, new_bot
 from tests.adapters.every_adapter.driver import ANA, BO, DIRECT, GROUP
 from tests.hosts import OPS, TG_ANA, TG_BO
+from tests.stand_ins import SILENCE, TelegramStandIn
 from tests.support import UNSTOPPABLE, Pause, eventually, statuses
 
 OWNER = F.from_user.id == 10

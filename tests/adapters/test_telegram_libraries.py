@@ -8,7 +8,6 @@ import pytest
 from aiohttp import web
 
 import arta_telegram
-from arta_bot._stand_ins import HANG_UP, Refusal
 from arta_core import Arta, Origin
 from arta_core.adapter import Undeliverable
 from arta_telegram._host import Host
@@ -17,6 +16,7 @@ from tests.adapters.every_adapter.driver import ANA, BO, DIRECT, GROUP
 from tests.adapters.every_adapter.telegram_libraries import POLLING, telegram_driver
 from tests.adapters.slack.gate import Gate
 from tests.hosts import OPS, TG_ANA, TG_BO
+from tests.stand_ins import HANG_UP, Refusal
 from tests.support import HOSTILE, MARKER, Pause, eventually, speak, statuses
 
 TOPIC = {"is_topic_message": True, "message_thread_id": 7}

@@ -7,7 +7,6 @@ from types import ModuleType
 import pytest
 
 import arta_telegram
-from arta_bot._stand_ins import TelegramStandIn
 from arta_core import Origin
 from tests.adapters.every_adapter.telegram_libraries import POLLING, telegram_driver
 from tests.adapters.test_telegram_updates import (
@@ -20,6 +19,7 @@ from tests.adapters.test_telegram_updates import (
     member_change,
 )
 from tests.hosts import OPS, TG_ANA, TG_BO
+from tests.stand_ins import TelegramStandIn
 
 ANA = TG_ANA | {"last_name": "Lee", "language_code": "pt-br"}
 DIRECT = {"id": 10, "type": "private", "first_name": "Ana", "last_name": "Lee"}

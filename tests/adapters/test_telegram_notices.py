@@ -7,8 +7,8 @@ import pytest
 from telegram.ext import CommandHandler, Defaults
 
 import arta_telegram
-from arta_bot._stand_ins import Refusal
 from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
+from tests.stand_ins import Refusal
 from tests.support import ANA, Pause, statuses
 
 TOPIC = {"is_topic_message": True, "message_thread_id": 7}

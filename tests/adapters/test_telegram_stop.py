@@ -13,9 +13,9 @@ from telegram.ext import (
 )
 
 import arta_telegram
-from arta_bot._stand_ins import SILENCE
 from arta_core import Stopped
 from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
+from tests.stand_ins import SILENCE
 from tests.support import UNSTOPPABLE, Pause, eventually, statuses, survive_a_failed_task_group
 
 

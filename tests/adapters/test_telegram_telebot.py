@@ -12,11 +12,11 @@ pytest.importorskip("telebot")
 from telebot import apihelper, asyncio_filters, asyncio_helper, custom_filters
 
 import arta_telegram
-from arta_bot._stand_ins import TelegramStandIn
 from tests.adapters.every_adapter.driver import ANA, BO, DIRECT
 from tests.adapters.every_adapter.telebot_driver import AsyncTeleBotDriver, TeleBotDriver
 from tests.adapters.slack.gate import Gate
 from tests.hosts import OPS, TG_ANA, TG_BO
+from tests.stand_ins import TelegramStandIn
 from tests.support import Pause, eventually, statuses
 
 CY = TelegramStandIn.user(13, "Cy")

@@ -5,8 +5,8 @@ from telegram import Update
 from telegram.ext import CommandHandler, ConversationHandler
 
 import arta_telegram
-from arta_bot._stand_ins import TelegramStandIn
 from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
+from tests.stand_ins import TelegramStandIn
 from tests.support import Pause, tasks
 
 FILE = {"file_id": "f", "file_unique_id": "u"}

@@ -13,9 +13,9 @@ from arta_bot._demo._stage import settings_for
 from arta_bot._replies import say_where_else
 from arta_bot._service import serve
 from arta_bot._settings import Settings
-from arta_bot._stand_ins import SlackStandIn, StandIn
 from tests.hosts import DC_ANA, DC_BO, TG_ANA, TG_BO
 from tests.processes import Result
+from tests.stand_ins import SlackStandIn, StandIn
 
 
 @pytest.fixture(scope="module", autouse=True)

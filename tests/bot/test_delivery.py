@@ -5,8 +5,8 @@ import asyncio
 import httpx
 import pytest
 
-from arta_bot._stand_ins import DROP, HANG_UP, SILENCE, Refusal
 from tests.hosts import DC_ANA, DC_BO, OPS, TG_ANA
+from tests.stand_ins import DROP, HANG_UP, SILENCE, Refusal
 from tests.support import eventually, statuses
 
 THREE_PARTS = ["a" * 4096, "b" * 4096, "c"]

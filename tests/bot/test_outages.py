@@ -11,9 +11,9 @@ from aiohttp.web import WebSocketResponse
 
 from arta_bot._errors import BadSetting, Failure
 from arta_bot._settings import Address
-from arta_bot._stand_ins import DROP, SILENCE, Refusal
 from tests.hosts import DC_ANA, TG_ANA
 from tests.redis_server import free_port
+from tests.stand_ins import DROP, SILENCE, Refusal
 from tests.support import eventually
 
 RIVAL = Refusal(409, "Conflict: terminated by other getUpdates request")

@@ -7,10 +7,10 @@ import pytest
 from pydantic import SecretStr
 
 from arta_bot._replies import Replies
-from arta_bot._stand_ins import SILENCE, Refusal
 from arta_core import Arta
 from arta_core._words.language import language_of
 from tests.hosts import TG_ANA
+from tests.stand_ins import SILENCE, Refusal
 from tests.support import ANA, Pause, eventually, senders_rest, statuses
 
 CUT_OFF = language_of("en").say("bot.cut_off")

@@ -13,9 +13,9 @@ from arta_bot._outages import Health
 from arta_bot._replies import Replies, say_where_else
 from arta_bot._settings import Settings
 from arta_bot._slack import SCOPES, SlackBot, text_of
-from arta_bot._stand_ins import HANG_UP, Refusal, SlackStandIn
 from arta_bot._stand_ins import _slack_payloads as payloads
 from tests.adapters.slack.server import keep_to_loopback
+from tests.stand_ins import HANG_UP, Refusal, SlackStandIn
 from tests.support import HOSTILE, MARKER, ROOT, Pause, eventually
 
 ANA, BO = SlackStandIn.user("UANA", "ana"), SlackStandIn.user("UBO", "bo")

@@ -7,12 +7,12 @@ import pytest
 from pydantic import SecretStr
 
 from arta_bot._settings import Address
-from arta_bot._stand_ins import SlackStandIn
 from arta_core._words.language import english
 from tests.adapters.slack.server import ONLY_LOOPBACK, keep_to_loopback
 from tests.hosts import TG_ANA
 from tests.processes import assert_one_line, finished, next_line
 from tests.redis_server import free_port
+from tests.stand_ins import SlackStandIn
 from tests.support import MARKER, eventually
 
 ANA, BO = SlackStandIn.user("UANA", "ana"), SlackStandIn.user("UBO", "bo")

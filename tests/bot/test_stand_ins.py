@@ -7,8 +7,8 @@ import pytest
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.error import BadRequest, Forbidden, NetworkError
 
-from arta_bot._stand_ins import HANG_UP
 from tests.hosts import DC_ANA, OPS, TG_ANA
+from tests.stand_ins import HANG_UP
 
 
 @pytest.fixture

@@ -2,26 +2,26 @@
 
 import json
 from collections.abc import Callable
-from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
 from aiohttp import web
 
 from arta_bot._stand_ins import _discord_payloads as payloads
 from arta_bot._stand_ins._discord_gateway import MESSAGE_CONTENT, Gateway, Session
-from arta_bot._stand_ins._discord_messages import Messages, Pending, leaves
-from arta_bot._stand_ins._server import Call, Json, Refusal, Reply, StandIn, json_response
+from arta_bot._stand_ins._discord_messages import Messages, Pending
+from arta_bot._stand_ins._server import Json, Refusal, Reply, StandIn, json_response
 
-_PRESS, _SUBMIT = 3, 5  # Kinds of interaction.
-_BUTTON, _TEXT_INPUT = 2, 4
+Route: TypeAlias = tuple[str, str, str, Callable[..., object]]  # A call's name comes first.
+
+COMMANDS, WEBHOOK = "/applications/{app}/commands", "/webhooks/{app}/{token}"
+_PRESS, _BUTTON = 3, 2  # A kind of interaction, and one of component.
 _YES = ("true", "True", "1")
 
 
 class DiscordStandIn(StandIn):
     user = staticmethod(payloads.user)
-    # As a fault: the 429 with which Discord's proxy bans an address. The library raises it.
-    BAN = Refusal(429, "You are being blocked from accessing our API temporarily")
+    _gateway_class, _messages_class = Gateway, Messages
 
     def __init__(self, token: str = "stand-in.discord.token") -> None:
         super().__init__(token)
@@ -30,47 +30,36 @@ class DiscordStandIn(StandIn):
         self.billing = payloads.text_channel(5002, "billing")
         self.commands: list[Json] = []
         self.interactions_endpoint: str | None = None
-        self.gateway = Gateway(lambda: self.token, self._greet, self._note)
+        self.gateway = self._gateway_class(lambda: self.token, self._greet, self._note)
         self.integration_types = [0]  # Where the application installs: 0 a server, 1 a user.
         self.role = payloads.managed_role(self.me, payloads.GUILD_ID)
         self.guilds = [
             payloads.guild(payloads.GUILD_ID, "Acme", self.me, [self.general, self.billing])
         ]
         self._ids = count(1_000_000)
-        self._messages = messages = Messages(self, self.me, self._ids)
+        self._messages = messages = self._messages_class(self, self.me, self._ids)
         self.interactions, self.messages = messages.interactions, messages.sent
         self._channels: dict[str, Json] = {c["id"]: c for c in (self.general, self.billing)}
         self._people: dict[str, Json] = {}
-        self._closed: set[str] = set()
-        self._without_history: set[str] = set()
         self._app.router.add_get("/", self.gateway.handle)
-        commands, webhook = "/applications/{app}/commands", "/webhooks/{app}/{token}"
-        guild_commands = "/applications/{app}/guilds/{guild}/commands"
-        routes: list[tuple[str, str, str, Callable[..., object]]] = [
+        for name, method, path, action in self._routes():
+            self._app.router.add_route(method, f"/api/v10{path}", self._handler(name, action))
+
+    def _routes(self) -> list[Route]:
+        messages = self._messages
+        return [
             ("me", "GET", "/users/@me", lambda body: self.me),
             ("application", "GET", "/oauth2/applications/@me", self._application),
             ("gateway", "GET", "/gateway/bot", self._gateway),
-            ("gateway", "GET", "/gateway", self._gateway),
-            ("sounds", "GET", "/soundboard-default-sounds", lambda body: []),
-            ("get_commands", "GET", commands, lambda body, app: self.commands),
-            ("create_command", "POST", commands, self._create_command),
-            ("replace_commands", "PUT", commands, self._replace_commands),
-            ("get_guild_commands", "GET", guild_commands, lambda body, app, guild: []),
-            ("edit_command", "PATCH", f"{commands}/{{number}}", self._edit_command),
-            ("delete_command", "DELETE", f"{commands}/{{number}}", self._delete_command),
+            ("get_commands", "GET", COMMANDS, lambda body, app: self.commands),
+            ("create_command", "POST", COMMANDS, self._create_command),
             ("message", "POST", "/channels/{channel}/messages", self._message),
-            ("edit", "PATCH", "/channels/{channel}/messages/{number}", messages.edit),
             ("open_direct_chat", "POST", "/users/@me/channels", self._open_direct_chat),
             ("typing", "POST", "/channels/{channel}/typing", lambda body, channel: None),
             ("callback", "POST", "/interactions/{number}/{token}/callback", messages.callback),
-            ("edit_original", "PATCH", f"{webhook}/messages/@original", messages.edit_original),
-            ("get_original", "GET", f"{webhook}/messages/@original", messages.original),
-            ("delete_original", "DELETE", f"{webhook}/messages/@original", messages.delete),
-            ("edit_followup", "PATCH", f"{webhook}/messages/{{number}}", messages.edit_followup),
-            ("followup", "POST", webhook, messages.followup),
+            ("edit_original", "PATCH", f"{WEBHOOK}/messages/@original", messages.edit_original),
+            ("followup", "POST", WEBHOOK, messages.followup),
         ]
-        for name, method, path, action in routes:
-            self._app.router.add_route(method, f"/api/v10{path}", self._handler(name, action))
 
     @property
     def api_url(self) -> str:
@@ -79,22 +68,6 @@ class DiscordStandIn(StandIn):
     @property
     def gateway_url(self) -> str:
         return self.url.replace("http", "ws", 1)
-
-    def add_server(self, name: str) -> Json:
-        """Put the bot in one more server, and return its #general."""
-        guild_id = payloads.GUILD_ID + 10 * len(self.guilds)
-        channel = payloads.text_channel(next(self._ids), "general", guild_id)
-        self._channels[channel["id"]] = channel
-        self.guilds.append(payloads.guild(guild_id, name, self.me, [channel]))
-        self.dispatch("GUILD_CREATE", self.guilds[-1])
-        return channel
-
-    def close_direct_chat(self, user: Json) -> None:
-        self._closed.add(payloads.direct_channel(user)["id"])
-
-    def deny_history(self, channel: Json) -> None:
-        """Take the permission Read Message History from the bot in *channel*."""
-        self._without_history.add(channel["id"])
 
     def dispatch(self, event: str, data: Json) -> None:
         for session in self.gateway.sessions.values():
@@ -152,26 +125,6 @@ class DiscordStandIn(StandIn):
         channel = self._channels.get(str(reply.chat))
         return self.interact(user, pressed, channel, type=_PRESS, message=reply.message, **fields)
 
-    async def modal(self) -> Json:
-        """Wait for the bot to open its next modal."""
-        modals = self._messages.modals
-        return await self.until(lambda: modals.popleft() if modals else None)
-
-    def submit(self, user: Json, modal: Json, *values: str, **fields: Any) -> Json:
-        """Fill in the text inputs of *modal*, in order, and send it. Return the interaction."""
-        inputs = [item for item in leaves(modal["components"]) if item["type"] == _TEXT_INPUT]
-        rows = [
-            {
-                "type": 1,
-                "components": [
-                    {"type": _TEXT_INPUT, "custom_id": item["custom_id"], "value": value}
-                ],
-            }
-            for item, value in zip(inputs, values, strict=True)
-        ]
-        filled = {"custom_id": modal["custom_id"], "components": rows}
-        return self.interact(user, filled, modal["channel"], type=_SUBMIT, **fields)
-
     def _place(self, user: Json, channel: Json | None) -> Json:
         """Return the chat in which *user* acts, and remember both."""
         channel = channel or payloads.direct_channel(user)
@@ -202,10 +155,6 @@ class DiscordStandIn(StandIn):
         for guild in guilds:
             session.dispatch("GUILD_CREATE", guild)
 
-    def _note(self, name: str, params: Json) -> None:
-        self.calls.append(Call(name, params))
-        self._announce()
-
     def _handler(self, name: str, action: Callable[..., object]) -> Any:
         async def handle(request: web.Request) -> web.Response:
             body = await _body_of(request)
@@ -221,14 +170,14 @@ class DiscordStandIn(StandIn):
                 if name == "get_commands" and request.query.get("with_localizations") not in _YES:
                     result = payloads.without_localizations(result)
             except Refusal as refusal:
-                error = {"message": refusal.description, "code": refusal.code, "retry_after": 0.05}
-                headers = {} if refusal is self.BAN else {"Via": "1.1 google"}
-                if refusal.details.get("global"):
-                    headers["X-RateLimit-Global"] = "true"
-                return json_response(error | refusal.details, refusal.status, **headers)
+                return self._response_for(refusal)
             return web.Response(status=204) if result is None else json_response(result)
 
         return handle
+
+    def _response_for(self, refusal: Refusal) -> web.Response:
+        error = {"message": refusal.description, "code": refusal.code, "retry_after": 0.05}
+        return json_response(error | refusal.details, refusal.status, Via="1.1 google")
 
     def _application(self, body: None) -> Json:
         return payloads.application(self.me, self.interactions_endpoint, self.integration_types)
@@ -252,34 +201,12 @@ class DiscordStandIn(StandIn):
         self.commands = [*others, command]
         return command
 
-    def _edit_command(self, body: Json, app: str, number: str) -> Json:
-        command = self._registered(number)
-        command |= body
-        return command
-
-    def _delete_command(self, body: None, app: str, number: str) -> None:
-        self.commands.remove(self._registered(number))
-
-    def _registered(self, number: str) -> Json:
-        for command in self.commands:
-            if command["id"] == number:
-                return command
-        raise Refusal(404, "Unknown application command", 10063)
-
-    def _replace_commands(self, body: list[Json], app: str) -> list[Json]:
-        self.commands = []
-        return list(map(partial(self._create_command, app=app), body))
-
     def _open_direct_chat(self, body: Json) -> Json:
         """It succeeds even if the person's direct messages are closed."""
         person = self.user(int(body["recipient_id"]), "Recipient")
         return payloads.direct_channel(self._people.get(person["id"], person))
 
     def _message(self, body: Json, channel: str) -> Json:
-        if channel in self._closed:
-            raise Refusal(403, "Cannot send messages to this user", 50007)
-        if channel in self._without_history and "message_reference" in body:
-            raise Refusal(400, "Cannot reply without permission to read message history", 160002)
         return self._messages.send(body, self._channels.get(channel, {"id": channel}))
 
 

@@ -10,7 +10,7 @@ from aiohttp import WSMsgType, web
 
 from arta_bot._stand_ins._server import Json
 
-_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _INVALID_SESSION, _HELLO, _ACK = 0, 1, 2, 6, 9, 10, 11
+_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, INVALID_SESSION, _HELLO, _ACK = 0, 1, 2, 6, 9, 10, 11
 _PRIVILEGED = 1 << 1 | 1 << 8 | 1 << 15  # Members, presences, message content.
 MESSAGE_CONTENT = 1 << 15
 
@@ -52,43 +52,28 @@ class Gateway:
         self.allows_privileged = False
         self.heartbeat_interval = 41.25  # Seconds, for connections still to come.
         self.logins = 0  # Today's, of the 1,000 after which Discord resets the token.
-        self.deaf = False  # Leave heartbeats unanswered, as a dead connection does.
-        self.down = False  # Refuse new connections.
         self._token, self._greet, self._note = token, greet, note
 
-    async def close(self, code: int) -> None:
-        """Close every connection. The client resumes after 4000, and gives up after 4004."""
-        for session in list(self.sessions.values()):
-            if session.socket is not None:
-                await session.socket.close(code=code)
-
-    async def invalidate(self) -> None:
-        """End every session, so that the client must log in again."""
-        sessions, self.sessions = self.sessions, {}
-        for session in sessions.values():
-            if session.socket is not None:
-                await session.socket.send_json(_frame(_INVALID_SESSION, False))
-
     async def handle(self, request: web.Request) -> web.WebSocketResponse:
-        if self.down:
-            self._note("REFUSED", {})
-            raise web.HTTPBadGateway
         socket = web.WebSocketResponse(timeout=1)
         await socket.prepare(request)
         hello = {"heartbeat_interval": self.heartbeat_interval * 1000}
-        await socket.send_json(_frame(_HELLO, hello))
+        await socket.send_json(frame_of(_HELLO, hello))
         pump = None
         try:
             async for received in socket:
                 frame: Json = received.json() if received.type is WSMsgType.TEXT else {"op": None}
-                if frame["op"] == _HEARTBEAT and not self.deaf:
-                    await socket.send_json(_frame(_ACK))
+                if frame["op"] == _HEARTBEAT:
+                    await self._answer_heartbeat(socket)
                 elif frame["op"] in (_IDENTIFY, _RESUME):
                     pump = await self._admit(socket, frame["op"], frame["d"])
         finally:
             if pump is not None:
                 pump.cancel()
         return socket
+
+    async def _answer_heartbeat(self, socket: web.WebSocketResponse) -> None:
+        await socket.send_json(frame_of(_ACK))
 
     async def _admit(
         self, socket: web.WebSocketResponse, op: int, data: Json
@@ -97,7 +82,7 @@ class Gateway:
         if data["token"] != self._token():
             await socket.close(code=4004)
         elif op == _RESUME and data["session_id"] not in self.sessions:
-            await socket.send_json(_frame(_INVALID_SESSION, False))
+            await socket.send_json(frame_of(INVALID_SESSION, False))
         elif op == _RESUME:
             session = self.sessions[data["session_id"]]
             pump = session.connect(socket, data["seq"] or 0)
@@ -116,7 +101,7 @@ class Gateway:
         return pump
 
 
-def _frame(op: int, data: object = None) -> Json:
+def frame_of(op: int, data: object = None) -> Json:
     return {"op": op, "d": data, "s": None, "t": None}
 
 

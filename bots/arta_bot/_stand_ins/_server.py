@@ -1,8 +1,8 @@
-"""What the stand-ins share: a port, a record of calls, and faults on demand."""
+"""What the stand-ins share: a port, and a record of calls and replies."""
 
 import asyncio
 import json
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
@@ -11,11 +11,6 @@ from aiohttp import web
 
 Json: TypeAlias = dict[str, Any]
 T = TypeVar("T")
-
-# Faults that `StandIn.fail` takes besides an HTTP status.
-DROP = 0  # Close the connection without doing what was asked.
-HANG_UP = -1  # Do what was asked, then close the connection without an answer.
-SILENCE = -2  # Do what was asked, and never answer.
 
 
 class Call(NamedTuple):
@@ -58,9 +53,6 @@ class StandIn:
         self.url = ""
         self.calls: list[Call] = []
         self.replies: deque[Reply] = deque()  # Those that `reply` has not returned yet.
-        self.edits: deque[Reply] = deque()  # Those that `edit` has not returned yet.
-        self.outage: int | None = None  # While it is set, every call gets this HTTP status.
-        self._faults: defaultdict[str, deque[int | Refusal]] = defaultdict(deque)
         self._news = asyncio.Event()
         self._app = web.Application()
         self._runner = web.AppRunner(
@@ -75,10 +67,6 @@ class StandIn:
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._runner.cleanup()
-
-    def fail(self, name: str, *faults: int | Refusal) -> None:
-        """Meet the next calls of *name* with these faults, one each."""
-        self._faults[name].extend(faults)
 
     def called(self, name: str) -> list[Any]:
         """Return the parameters of each call of *name* so far."""
@@ -95,31 +83,20 @@ class StandIn:
         """Wait for the bot's next message."""
         return await self.until(lambda: self.replies.popleft() if self.replies else None, patience)
 
-    async def edit(self, patience: float | None = 10) -> Reply:
-        """Wait for the bot's next edit of a message."""
-        return await self.until(lambda: self.edits.popleft() if self.edits else None, patience)
-
     def _announce(self) -> None:
         self._news.set()
         self._news = asyncio.Event()
 
-    @asynccontextmanager
-    async def _call(self, request: web.Request, name: str, params: Any) -> AsyncIterator[None]:
-        """Record the call that the block carries out, and meet it with its fault, if any."""
+    def _note(self, name: str, params: Any) -> None:
         self.calls.append(Call(name, params))
         self._announce()
-        fault = self._faults[name].popleft() if self._faults[name] else self.outage
-        if isinstance(fault, Refusal):
-            raise fault
-        if fault in (None, HANG_UP, SILENCE):
-            yield
-            self._announce()
-        if fault == SILENCE:
-            await asyncio.Event().wait()
-        if fault in (DROP, HANG_UP) and request.transport is not None:
-            request.transport.abort()
-        if fault is not None:
-            raise Refusal(fault if fault > 0 else 500, "Injected fault")
+
+    @asynccontextmanager
+    async def _call(self, request: web.Request, name: str, params: Any) -> AsyncIterator[None]:
+        """Record the call that the block carries out."""
+        self._note(name, params)
+        yield
+        self._announce()
 
 
 def json_response(body: object, status: int = 200, **headers: str) -> web.Response:

@@ -12,13 +12,6 @@ from aiohttp import web
 from arta_bot._stand_ins import _slack_payloads as payloads
 from arta_bot._stand_ins._server import Json, Refusal, Reply, StandIn, json_response
 
-_POSTS = ("chat.postMessage", "chat.postEphemeral", "chat.meMessage", "chat.startStream")
-_EDITS = ("chat.update", "chat.appendStream", "chat.stopStream")
-_SCOPES = (
-    "app_mentions:read channels:history channels:read chat:write commands groups:history "
-    "groups:read im:history mpim:history users:read"
-)
-
 
 class SlackStandIn(StandIn):
     """A call's name is its method, or "respond". Its parameters include its `token`.
@@ -30,10 +23,6 @@ class SlackStandIn(StandIn):
         super().__init__(token)
         self.app_token = f"xapp-1-{payloads.APP}-1-stand-in"
         self.tokens = {self.token, self.app_token}  # All that are valid.
-        self.scopes = set(_SCOPES.split())
-        self.accepted = {"agents.sessions.setStatus", "assistant.threads.setStatus"}
-        self.bots = {payloads.BOT_USER}  # The users that are bots.
-        self.closed: dict[str, str] = {}  # By chat: the error that a message to it gets.
         self.acknowledged: dict[int, Json | None] = {}  # By envelope: what the app sent back.
         self.sockets: list[web.WebSocketResponse] = []  # The open ones. The newest gets events.
         self.channel_names: dict[str, str] = {}
@@ -92,11 +81,6 @@ class SlackStandIn(StandIn):
         self._announce()
         return number
 
-    def ask_to_reconnect(self, reason: str = "refresh_requested") -> None:
-        """Do as Slack does every few hours. The old connection stays open for a while."""
-        self._unsent.append({"type": "disconnect", "reason": reason})
-        self._announce()
-
     # The Web API
 
     async def _api(self, request: web.Request) -> web.Response:
@@ -109,6 +93,7 @@ class SlackStandIn(StandIn):
         params["token"] = request.headers.get("Authorization", "").removeprefix("Bearer ")
         try:
             async with self._call(request, method, params):
+                self._authorise(method, params["token"])
                 result = self._do(method, params)
         except Refusal as refusal:
             if refusal.status >= 500:  # These come from a proxy in front of the API.
@@ -116,49 +101,36 @@ class SlackStandIn(StandIn):
             headers = {"Retry-After": str(refusal.details.get("retry_after", 1))}
             body = {"ok": False, "error": refusal.description}
             return json_response(body, refusal.status, **headers if refusal.status == 429 else {})
-        scopes = {"X-OAuth-Scopes": ",".join(sorted(self.scopes))}
-        return json_response({"ok": True} | result, 200, **scopes)
+        return json_response({"ok": True} | result)
+
+    def _authorise(self, method: str, token: str) -> None:
+        if token not in self.tokens:
+            raise Refusal(200, "invalid_auth")
+        if token.startswith("xapp-") != (method == "apps.connections.open"):
+            raise Refusal(200, "not_allowed_token_type")
 
     def _do(self, method: str, params: Json) -> Json:
-        if params["token"] not in self.tokens:
-            raise Refusal(200, "invalid_auth")
-        if params["token"].startswith("xapp-") != (method == "apps.connections.open"):
-            raise Refusal(200, "not_allowed_token_type")
         match method:
             case "auth.test":
                 team = {"team_id": payloads.TEAM, "team": payloads.DOMAIN, "url": ""}
                 return team | {"user_id": payloads.BOT_USER, "bot_id": payloads.BOT, "user": "arta"}
             case "apps.connections.open":
                 return {"url": f"{self.url.replace('http', 'ws')}/socket"}
-            case "users.info" | "bots.info" if "users:read" not in self.scopes:
-                raise Refusal(200, "missing_scope")
-            case "users.info":
-                return {"user": {"id": params["user"], "is_bot": params["user"] in self.bots}}
             case "conversations.info" if params["channel"] in self.channel_names:
                 chat = params["channel"]
                 return {"channel": {"id": chat, "name": self.channel_names[chat]}}
             case "conversations.replies":  # Bolt's `say` asks in a direct chat's thread.
                 return {"messages": []}
-            case "bots.info":
-                return {"bot": {"id": payloads.BOT, "app_id": payloads.APP}}
-            case _ if method in _POSTS + _EDITS:
-                return self._post(method, params)
-            case _ if method not in self.accepted:
-                raise Refusal(200, "unknown_method")
-        return {}
+            case "chat.postMessage":
+                self.replies.append(
+                    reply := self._reply(self._chat_in(params), params, ephemeral=False)
+                )
+                return {"channel": reply.chat, "ts": reply.message["ts"], "message": reply.message}
+        raise Refusal(200, "unknown_method")
 
-    def _post(self, method: str, params: Json) -> Json:
-        ids = {f"#{name}": chat for chat, name in self.channel_names.items()}
-        chat: str = ids.get(params["channel"]) or params["channel"]
-        if chat.startswith("U"):
-            chat = _direct({"id": chat})["id"]
-        if chat in self.closed:
-            raise Refusal(200, self.closed[chat])
-        reply = self._reply(chat, params, ephemeral=method == "chat.postEphemeral")
-        (self.replies if method in _POSTS else self.edits).append(reply)
-        if reply.ephemeral:
-            return {"message_ts": reply.message["ts"]}
-        return {"channel": chat, "ts": reply.message["ts"], "message": reply.message}
+    def _chat_in(self, params: Json) -> str:
+        chat: str = params["channel"]
+        return _direct({"id": chat})["id"] if chat.startswith("U") else chat
 
     async def _respond(self, request: web.Request) -> web.Response:
         params = await request.json()

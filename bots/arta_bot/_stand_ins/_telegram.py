@@ -14,14 +14,11 @@ from arta_bot._stand_ins._server import Json, Refusal, Reply, StandIn, json_resp
 
 _STRINGS = ("text", "callback_query_id", "business_connection_id")
 _ONLY_IF_LISTED = ("chat_member", "message_reaction", "message_reaction_count")
-_EPHEMERAL_REPLY_WITHIN = 15
 _LONGEST_TOAST = 200
 _RECENT = 200  # Messages that a reply can quote.
 
 
 class TelegramStandIn(StandIn):
-    rich = staticmethod(payloads.rich)
-
     def __init__(self, token: str = "777:stand-in-telegram-token") -> None:
         super().__init__(token)
         self.me: Json = {
@@ -34,10 +31,7 @@ class TelegramStandIn(StandIn):
         self.webhook = ""
         self.allowed_updates: list[str] = []  # As last given. Empty means the usual kinds.
         self.accepted = {"sendChatAction", "setMyCommands"}  # Methods that only return True.
-        self.blocked: set[int] = set()  # The chats that have blocked or removed the bot.
         self.presses: set[str] = set()  # The ids of those whose button still spins.
-        self.messages: dict[int, Json] = {}  # The bot's own, as they now read.
-        self.ephemeral: dict[int, Json] = {}  # Anyone's, by ephemeral_message_id.
         self._chats: dict[int, Json] = {}
         self._recent: deque[Json] = deque(maxlen=_RECENT)
         self._updates: deque[Json] = deque()
@@ -88,12 +82,6 @@ class TelegramStandIn(StandIn):
     ) -> None:
         self.push(message=self.message(user, text, chat, **fields))
 
-    def whisper(self, user: Json, text: str, chat: Json, **fields: Any) -> Json:
-        """Send an ephemeral command, which only *user* and the bot see, and return it."""
-        message = self._as_ephemeral(self.message(user, text, chat, **fields), self.me)
-        self.push(message=message)
-        return message
-
     def callback_query(self, user: Json, message: Json, data: str) -> Json:
         query_id = str(next(self._message_ids))
         self.presses.add(query_id)
@@ -110,15 +98,6 @@ class TelegramStandIn(StandIn):
         query = self.callback_query(user, reply.message, data or reply.button(label).data)
         self.push(callback_query=query)
         return str(query["id"])
-
-    @property
-    def has_delivered_all(self) -> bool:
-        """Whether the bot has confirmed each update, by polling past it."""
-        return not self._updates
-
-    def revoke(self) -> None:
-        self.token = ""
-        self._announce()
 
     async def _handle(self, request: web.Request) -> web.Response:
         method = request.match_info["method"]
@@ -149,8 +128,6 @@ class TelegramStandIn(StandIn):
             raise Refusal(401, "Unauthorized")
 
     def _do(self, method: str, params: Json) -> object:
-        if params.get("chat_id") in self.blocked:
-            raise Refusal(403, "Forbidden: bot was blocked by the user")
         match method:
             case "getMe":
                 return self.me
@@ -160,11 +137,8 @@ class TelegramStandIn(StandIn):
                 self.webhook = params.get("url", "")
                 self.allowed_updates = params.get("allowed_updates", self.allowed_updates)
             case "sendMessage":
-                return self._send(params)
-            case "editMessageText":
-                return self._edit(self.messages.get(params["message_id"]), params)
-            case "editEphemeralMessageText":
-                self._edit(self.ephemeral.get(params["ephemeral_message_id"]), params)
+                self.replies.append(reply := self._reply_for(params))
+                return reply.message
             case "answerCallbackQuery":
                 self._answer_press(params)
             case _ if method not in self.accepted:
@@ -179,61 +153,18 @@ class TelegramStandIn(StandIn):
         }
         return info | {"allowed_updates": self.allowed_updates} if self.allowed_updates else info
 
-    def _send(self, params: Json) -> Json:
+    def _reply_for(self, params: Json) -> Reply:
         text, buttons = payloads.checked_text(params), payloads.checked_buttons(params)
-        chat_id, topic = params["chat_id"], params.get("message_thread_id")
-        if topic == 1:
-            raise Refusal(400, "Bad Request: message thread not found")
-        receiver = params.get("ephemeral_message_parameters", {}).get("receiver_user_id")
-        self._check_replied_to(params.get("reply_parameters", {}), ephemeral=bool(receiver))
+        chat_id = params["chat_id"]
         unseen = {"id": chat_id, "type": "private" if chat_id > 0 else "supergroup"}
         message = self.message(self.me, text, self._chats.get(chat_id, unseen))
-        if topic:
-            message |= {"message_thread_id": topic, "is_topic_message": True}
         quoted = params.get("reply_parameters", {}).get("message_id")
         for earlier in self._recent if quoted else ():
             if earlier["message_id"] == quoted:
                 message["reply_to_message"] = earlier
         if "inline_keyboard" in params.get("reply_markup", {}):
             message["reply_markup"] = params["reply_markup"]
-        if receiver:
-            message = self._as_ephemeral(message, self.user(receiver, "Receiver"))
-        else:
-            self.messages[message["message_id"]] = message
-        self.replies.append(Reply(chat_id, text, params, bool(receiver), message, buttons))
-        return message
-
-    def _check_replied_to(self, target: Json, *, ephemeral: bool) -> None:
-        if "ephemeral_message_id" in target:
-            asked = self.ephemeral.get(target["ephemeral_message_id"])
-            if not (ephemeral and asked and time.time() - asked["date"] < _EPHEMERAL_REPLY_WITHIN):
-                raise Refusal(400, "Bad Request: message to be replied not found")
-        elif target.get("message_id") == 0 and not target.get("allow_sending_without_reply"):
-            raise Refusal(400, "Bad Request: message to be replied not found")
-
-    def _as_ephemeral(self, message: Json, receiver: Json) -> Json:
-        number = message["message_id"]
-        hidden = {"message_id": 0, "ephemeral_message_id": number, "receiver_user": receiver}
-        self.ephemeral[number] = message | hidden
-        return self.ephemeral[number]
-
-    def _edit(self, message: Json | None, params: Json) -> Json:
-        if message is None or message["chat"]["id"] != params["chat_id"]:
-            raise Refusal(400, "Bad Request: message to edit not found")
-        text, buttons = payloads.checked_text(params), payloads.checked_buttons(params)
-        if (text, params.get("reply_markup")) == (message["text"], message.get("reply_markup")):
-            raise Refusal(400, "Bad Request: message is not modified")
-        message.pop("reply_markup", None)  # An edit without a keyboard removes it.
-        message |= {
-            "text": text,
-            "entities": payloads.entities(text),
-            "edit_date": int(time.time()),
-        }
-        if "reply_markup" in params:
-            message["reply_markup"] = params["reply_markup"]
-        ephemeral = "ephemeral_message_id" in message
-        self.edits.append(Reply(params["chat_id"], text, params, ephemeral, message, buttons))
-        return message
+        return Reply(chat_id, text, params, False, message, buttons)
 
     def _answer_press(self, params: Json) -> None:
         if len(params.get("text", "")) > _LONGEST_TOAST:

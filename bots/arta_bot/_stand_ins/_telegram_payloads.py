@@ -5,7 +5,7 @@ import re
 from arta_bot._stand_ins._server import Button, Json, Refusal
 from arta_core._operator import units
 
-_ENTITY = re.compile(r"(?<!\S)(/\w+(?:@\w+)?|@\w+)")
+ENTITY = re.compile(r"(?<!\S)(/\w+(?:@\w+)?|@\w+)")
 _LONGEST_TEXT, _LONGEST_DATA = 4096, 64  # In UTF-16 units, and in bytes.
 
 
@@ -16,13 +16,8 @@ def entities(text: str) -> list[Json]:
             "offset": units(text[: found.start()]),
             "length": units(found[0]),
         }
-        for found in _ENTITY.finditer(text)
+        for found in ENTITY.finditer(text)
     ]
-
-
-def rich(*blocks: str | Json) -> Json:
-    """Return a `rich_message`. A string is a paragraph, with its mentions and commands marked."""
-    return {"blocks": [_paragraph(block) if isinstance(block, str) else block for block in blocks]}
 
 
 def checked_text(params: Json) -> str:
@@ -49,16 +44,3 @@ def checked_data(data: str) -> str:
     if not 1 <= len(data.encode()) <= _LONGEST_DATA:
         raise Refusal(400, "Bad Request: BUTTON_DATA_INVALID")
     return data
-
-
-def _paragraph(text: str) -> Json:
-    pieces = [_marked(piece) for piece in _ENTITY.split(text) if piece]
-    return {"type": "paragraph", "text": text if pieces == [text] else pieces}
-
-
-def _marked(piece: str) -> str | Json:
-    if not _ENTITY.fullmatch(piece):
-        return piece
-    if piece.startswith("@"):
-        return {"type": "mention", "text": piece, "username": piece[1:]}
-    return {"type": "bot_command", "text": piece, "bot_command": piece[1:]}

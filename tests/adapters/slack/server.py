@@ -8,8 +8,8 @@ from functools import wraps
 from slack_sdk import WebClient
 from slack_sdk.web.async_client import AsyncWebClient
 
-from arta_bot._stand_ins import Refusal, SlackStandIn
 from tests.adapters.slack.bodies import OPS
+from tests.stand_ins import Refusal, SlackStandIn
 
 # What a child process runs first, to the same end as `keep_to_loopback`.
 ONLY_LOOPBACK = """

@@ -10,13 +10,13 @@ from contextvars import ContextVar
 import pytest
 from slack_bolt import BoltResponse
 
-from arta_bot._stand_ins import SILENCE
 from arta_core import Arta, Origin
 from tests.adapters.slack import bodies
 from tests.adapters.slack.bodies import ANA, BO, GENERAL, OPS, command
 from tests.adapters.slack.host import Shown, done
 from tests.docs.blocks import run
 from tests.relay import Relay
+from tests.stand_ins import SILENCE
 from tests.support import ANA as ANA_ON_TELEGRAM
 from tests.support import HOSTILE, code_in, eventually, speak
 

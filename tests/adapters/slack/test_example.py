@@ -2,8 +2,8 @@
 
 import json
 
-from arta_bot._stand_ins import SlackStandIn
 from arta_slack._platform import GONE_FOR_EVERYONE
+from tests.stand_ins import SlackStandIn
 from tests.support import ROOT
 
 # The example as it is, with the loopback server as every client's address, whatever it is given.

@@ -7,12 +7,12 @@ import pytest
 from aiohttp.test_utils import TestServer
 from slack_bolt.authorization import AuthorizeResult
 
-from arta_bot._stand_ins import HANG_UP, SILENCE, Refusal
 from arta_core import Origin
 from tests.adapters.slack.bodies import ANA, ANAS_DM, BO
 from tests.adapters.slack.host import done
 from tests.adapters.slack.server import ONLY_LOOPBACK
 from tests.processes import finished
+from tests.stand_ins import HANG_UP, SILENCE, Refusal
 from tests.support import eventually
 
 IN_OPS = Origin("slack:T1/COPS", "slack:T1/UANA", via="slack:A1")

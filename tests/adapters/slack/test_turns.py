@@ -10,11 +10,11 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry import ConnectionErrorRetryHandler
 from slack_sdk.http_retry.builtin_interval_calculators import FixedValueRetryIntervalCalculator
 
-from arta_bot._stand_ins import DROP
 from arta_core import Origin
 from tests.adapters.slack import bodies
 from tests.adapters.slack.bodies import ANA, ANAS_DM, BO, OPS, command, mention, message
 from tests.adapters.slack.host import done
+from tests.stand_ins import DROP
 from tests.support import MARKER, eventually, statuses, tasks
 
 only_async = pytest.mark.parametrize("kind", ["AsyncApp"])
