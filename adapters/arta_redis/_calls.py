@@ -192,10 +192,12 @@ def reply_to(call: Call[Any], reply: Any, offset: float) -> object:
     return None
 
 
-def _stored(found: list[bytes], offset: float) -> list[Stored]:
+def _stored(joined: bytes, offset: float) -> list[Stored]:
     rows = []
-    for joined in found:
-        alive, key, process, entry = joined.split(b"\xff", 3)
+    for found in joined.split(b"\xfe") if joined else ():
+        if found.count(b"\xff") != 3:  # Something that is not UTF-8 has split it.
+            continue
+        alive, key, process, entry = found.split(b"\xff")
         row = decode_row(key, entry.partition(b"\n")[2], offset)
         version = to_text(key), to_text(process), to_text(entry)
         if row is not None and None not in version:

@@ -212,6 +212,7 @@ end
 
 -- Return each stored row of `keys` as whether its process lives, key, process and entry.
 -- They are joined into one text, which takes Python far less time to read than a list does.
+-- UTF-8 never holds the byte 254 either.
 local function fetch(keys, others_only)
   local result = {}
   for _, key in ipairs(keys) do
@@ -223,7 +224,7 @@ local function fetch(keys, others_only)
       end
     end
   end
-  return result
+  return table.concat(result, '\254')
 end
 
 local function has_dead_writer(key)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.origin import Origin
 from arta_core._model.platform import Platform
-from arta_core._model.rows import Page, Row, Scope, SessionKey, SessionRow, merged
+from arta_core._model.rows import Page, Row, Scope, SessionKey, SessionRow, key_of, merged
 from arta_core._people.access import Access, as_shared
 from arta_core._people.links import People
 from arta_core._store.backend import PATIENCE, Backend, within
@@ -185,18 +185,16 @@ class Questions:
 
     def _visible(self, found: _Found, origin: Origin | None, reader: Reader) -> list[Row]:
         """Return the rows to show, in order: the asker's own, then others' shared jobs."""
-        rows = [row for row in merged(found.page.rows) if not self._is_here(row, origin)]
+        here = origin and SessionKey(self._registry.agent, origin.instance_id)
         any_thread = reader.platform is not None and not reader.platform.command_in_threads
-        shared = [
-            as_shared(row)
-            for row in rows
-            if not found.scope.owns(row) and origin and (any_thread or row.thread == origin.thread)
-        ]
-        return [*filter(found.scope.owns, rows), *filter(None, shared)]
-
-    def _is_here(self, row: Row, origin: Origin | None) -> bool:
-        here = (self._registry.agent, origin and origin.instance_id)
-        return isinstance(row, SessionRow) and (row.agent, row.id) == here
+        own, shared = [], []
+        for row in merged(found.page.rows):
+            if not found.scope.owns(row):
+                if origin and (any_thread or row.thread == origin.thread):
+                    shared.append(as_shared(row))
+            elif key_of(row) != here:
+                own.append(row)
+        return [*own, *filter(None, shared)]
 
 
 def _is_unhandled(row: Row) -> bool:

@@ -8,10 +8,10 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict, defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from typing import Self
 
 from arta_core import _runtime
 from arta_core._live.registry import Registry
@@ -137,35 +137,37 @@ class Store(ABC):
     def _open(self, registry: Registry) -> Backend: ...
 
 
-@dataclass
 class Deadline:
-    at: float  # By `time.monotonic`.
-    applies: bool = True  # Not to a task that was started in its block and has outlived that.
-    account: str | None = None  # Whose question it is.
-    admitted: bool = False  # One of its calls has been let in.
+    """When the store calls of a block must have ended. *account* is whose question it is."""
+
+    def __init__(self, seconds: float, account: str | None = None) -> None:
+        self.at, self.account = time.monotonic() + seconds, account
+        self.applies = True  # Not to a task that was started in its block and has outlived that.
+        self.admitted = False  # One of its calls has been let in.
+
+    async def __aenter__(self) -> Self:
+        if (outer := _deadline.get()) is not None and outer.applies:
+            self.at, self.account = min(self.at, outer.at), outer.account or self.account
+        self._token = _deadline.set(self)
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        self.applies = False
+        with suppress(ValueError):  # The garbage collector can end the block in any context.
+            _deadline.reset(self._token)
 
 
 _deadline: ContextVar[Deadline | None] = ContextVar("arta_deadline", default=None)
 
 
-@asynccontextmanager
-async def within(seconds: float, account: str | None = None) -> AsyncIterator[None]:
-    """Give the store calls in the block one deadline. Without one, each has PATIENCE."""
-    outer, deadline = _deadline.get(), Deadline(time.monotonic() + seconds, account=account)
-    if outer is not None and outer.applies:
-        deadline.at, deadline.account = min(deadline.at, outer.at), outer.account or account
-    token = _deadline.set(deadline)
-    try:
-        yield
-    finally:
-        deadline.applies = False
-        with suppress(ValueError):  # The garbage collector can end the block in any context.
-            _deadline.reset(token)
+def within(seconds: float, account: str | None = None) -> Deadline:
+    """Give the store calls in an `async with` block one deadline. Else each has PATIENCE."""
+    return Deadline(seconds, account)
 
 
 def current_deadline() -> Deadline:
     deadline = _deadline.get()
-    return deadline if deadline and deadline.applies else Deadline(time.monotonic() + PATIENCE)
+    return deadline if deadline and deadline.applies else Deadline(PATIENCE)
 
 
 class MemoryBackend(Backend):

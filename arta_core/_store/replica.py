@@ -163,8 +163,9 @@ class Replica:
         while not self.lease.is_current:
             await next_round()
         for _ in range(_ROUNDS_FOR_ORDERS):
-            if self.orders:
-                await next_round()
+            if not self.orders:
+                break
+            await next_round()
 
     async def _write_all(self) -> None:
         if self.writer:

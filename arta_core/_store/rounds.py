@@ -1,25 +1,28 @@
-"""Lets many tasks share each round trip to the store, and lets a loop wait for one.
+"""Lets many tasks share each round trip to the store, and lets a loop or a thread wait for one.
 
 A task is a coroutine that awaits only driver calls, `together` and `next_round`. It needs no
 event loop: a round collects what the tasks are waiting for, and sends each its replies.
 """
 
 import asyncio
+import math
 import time
 import types
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Generator, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from arta_core._model.errors import StoreUnavailable
-from arta_core._store.backend import current_deadline
+from arta_core._store.backend import Deadline
 from arta_core._store.driver import Call
 
 MAX_TASKS_A_ROUND = 256  # More would gain little, and keep the lease waiting longer.
 
 T = TypeVar("T")
+Steps: TypeAlias = Callable[[], Coroutine[Any, Any, T]]
+Waiter: TypeAlias = "asyncio.Future[float] | Future[float]"  # That of a loop, or of a thread.
 
 
 @types.coroutine
@@ -34,12 +37,13 @@ async def next_round() -> None:
 
 
 class Task(Generic[T]):
-    """Work for the store's thread. Cancelling `outcome` abandons it."""
+    """Work for the store's thread. Its *waiter* is told the time at which it has finished."""
 
-    def __init__(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
-        self.outcome: Future[T] = Future()
-        self.waiter: asyncio.Future[float] | None = None  # To be told when it finished.
+    def __init__(self, work: Steps[T], waiter: "Waiter | None" = None) -> None:
+        self.waiter = waiter
         self.calls: list[Call[Any]] = []
+        self.is_done = self.is_abandoned = False
+        self.error: Exception | None = None
         self._work = work
         self._coroutine: Coroutine[Any, Any, T] | None = None
 
@@ -50,25 +54,32 @@ class Task(Generic[T]):
             self._step(self._coroutine.send, None)
 
     def resume(self, replies: list[Any]) -> None:
-        if self._coroutine is not None and not self.outcome.done():
+        if self._coroutine is not None:
             self._step(self._coroutine.send, replies)
 
     def fail(self, error: StoreUnavailable) -> None:
-        if self._coroutine is not None and not self.outcome.done():
+        if self._coroutine is not None:
             self._step(self._coroutine.throw, StoreUnavailable(str(error)))
 
     def has_succeeded(self) -> bool:
-        outcome = self.outcome
-        return outcome.done() and not outcome.cancelled() and outcome.exception() is None
+        return self.is_done and self.error is None
+
+    def result(self) -> T:
+        """Return or raise what has come of it, once it is done."""
+        if self.error is not None:
+            raise self.error
+        return self._result
 
     def _step(self, step: Callable[[Any], Any], argument: object) -> None:
-        with suppress(InvalidStateError):  # It was abandoned just now.
-            try:
-                self.calls = step(argument)
-            except StopIteration as stop:
-                self.outcome.set_result(stop.value)
-            except Exception as error:
-                self.outcome.set_exception(error)
+        if self.is_done or self.is_abandoned:
+            return
+        try:
+            self.calls = step(argument)
+        except StopIteration as stop:
+            self._result: T = stop.value
+            self.is_done = True
+        except Exception as error:
+            self.error, self.is_done = error, True
 
 
 class Rounds:
@@ -83,7 +94,7 @@ class Rounds:
         return bool(self._waiting)
 
     def add(self, task: Task[Any]) -> None:
-        if not task.outcome.cancelled():
+        if not task.is_abandoned:
             task.begin()
             self._file(task)
 
@@ -97,7 +108,7 @@ class Rounds:
             task.begin()
         count = min(len(self._waiting), MAX_TASKS_A_ROUND)
         taken = [self._waiting.popleft() for _ in range(count)]
-        taken = [task for task in taken if not task.outcome.cancelled()]
+        taken = [task for task in taken if not task.is_abandoned]
         calls = [call for task in (*first, *taken) for call in task.calls]
         try:
             replies = iter(self._run(calls) if calls else ())
@@ -120,50 +131,53 @@ class Rounds:
         return finished
 
     def _file(self, task: Task[Any]) -> None:
-        (self._finished if task.outcome.done() else self._waiting).append(task)
+        (self._finished if task.is_done or task.is_abandoned else self._waiting).append(task)
 
 
 _LATE = 0.02  # Seconds. A timer that is later than this shows that the host blocked its loop.
 _SECOND_CHANCE = 0.2
 
 
-async def outcome_of(task: Task[T], submit: Callable[[Task[T]], None]) -> T:
-    """Submit *task* and wait for it, until the deadline of the enclosing `within`.
+async def outcome_of(task: Task[T], submit: Callable[[Task[T]], None], deadline: Deadline) -> T:
+    """Submit *task* and wait for it until *deadline*.
 
     Only the store's time counts: a reply that lies waiting for a busy loop costs nothing.
     """
-    loop, deadline = asyncio.get_running_loop(), current_deadline()
+    loop = asyncio.get_running_loop()
     waiter = task.waiter = loop.create_future()
-    timer: asyncio.TimerHandle
-
-    def expire(may_extend: bool) -> None:
-        nonlocal timer
-        if task.outcome.done() or waiter.done():
-            return
-        if may_extend and loop.time() - timer.when() > _LATE:  # Our thread may have been held too.
-            timer = loop.call_later(_SECOND_CHANCE, expire, False)
-        else:
-            waiter.set_exception(StoreUnavailable("the shared store did not answer in time"))
-
-    timer = loop.call_later(deadline.at - time.monotonic(), expire, True)
+    due = loop.time() + deadline.at - time.monotonic()
+    timer = loop.call_at(due, _expire, task, waiter, due)
     submit(task)
     try:
         finished = await waiter
     finally:
         timer.cancel()
     deadline.at += time.monotonic() - finished
-    return task.outcome.result()
+    return task.result()
+
+
+def _expire(task: Task[Any], waiter: "asyncio.Future[float]", due: float = math.inf) -> None:
+    if task.is_done or waiter.done():
+        return
+    loop = waiter.get_loop()
+    if loop.time() - due > _LATE:  # The store's thread may have been held too.
+        loop.call_later(_SECOND_CHANCE, _expire, task, waiter)
+    else:
+        waiter.set_exception(StoreUnavailable("the shared store did not answer in time"))
 
 
 def tell_waiters(finished: Iterable[Task[Any]]) -> None:
     """Wake each loop once: every wake is a system call, after which this thread must queue."""
-    by_loop = defaultdict(list)
+    by_loop, now = defaultdict(list), time.monotonic()
     for task in finished:
-        if task.waiter is not None:
+        if isinstance(task.waiter, Future):
+            with suppress(InvalidStateError):  # Its thread has given up.
+                task.waiter.set_result(now)
+        elif task.waiter is not None and task.is_done:
             by_loop[task.waiter.get_loop()].append(task.waiter)
     for loop, waiters in by_loop.items():
         with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(_tell, waiters, time.monotonic())
+            loop.call_soon_threadsafe(_tell, waiters, now)
 
 
 def _tell(waiters: list["asyncio.Future[float]"], finished: float) -> None:

@@ -7,9 +7,9 @@ import time
 import uuid
 import weakref
 from abc import abstractmethod
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import TypeVar
 
 from arta_core import _runtime
 from arta_core._live.registry import Registry
@@ -22,7 +22,7 @@ from arta_core._model.rows import JobRow, Page, Row, RowKey, Scope, key_of, merg
 from arta_core._model.status import INTERRUPTED, Phase, is_live
 from arta_core._runtime import EXIT_WAIT
 from arta_core._store import backend
-from arta_core._store.backend import Backend, Store, Value, current_deadline, within
+from arta_core._store.backend import Backend, Deadline, Store, Value, current_deadline, within
 from arta_core._store.driver import (
     Client,
     Driver,
@@ -34,7 +34,7 @@ from arta_core._store.driver import (
     Swap,
 )
 from arta_core._store.lease import RETRY_EVERY
-from arta_core._store.rounds import Task, outcome_of
+from arta_core._store.rounds import Steps, Task, outcome_of
 from arta_core._store.worker import Worker
 
 _KEYS_A_HANDLE = 8  # Handles are short, so a dead process's work could have the same one.
@@ -178,24 +178,25 @@ class SharedBackend(Backend):
     def flush_sync(self, timeout: float) -> bool:
         if self._replica.trouble is not None:
             return False
-        task = Task(self._replica.flush)
+        finished = Future[float]()
+        task = Task(self._replica.flush, finished)
         self._worker.wake(task)
         try:
-            task.outcome.result(timeout)
-        except (StoreUnavailable, TimeoutError):
-            task.outcome.cancel()
+            finished.result(timeout)
+        except TimeoutError:
+            task.is_abandoned = True
         return task.has_succeeded()
 
     async def close(self) -> None:
         worker = self._worker
         if worker.is_running:
             try:
-                async with within(EXIT_WAIT):
-                    await outcome_of(Task(worker.rest), worker.wake)
+                async with within(EXIT_WAIT) as deadline:
+                    await outcome_of(Task(worker.rest), worker.wake, deadline)
             except StoreUnavailable:
                 worker.report_unsent()
 
-    async def _page(self, read: Callable[[], Coroutine[Any, Any, Page]]) -> Page:
+    async def _page(self, read: Steps[Page]) -> Page:
         """A new process cannot know that an outage has just ended, and leases will return."""
         page = await self._ask(read)
         wait = self._replica.lease.began + 2 * RETRY_EVERY - _runtime.steady()
@@ -205,22 +206,23 @@ class SharedBackend(Backend):
             return await self._ask(read)
         return page
 
-    async def _ask(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    async def _ask(self, work: Steps[T]) -> T:
         worker, trouble = self._worker, self._replica.trouble
         # While the store hangs, each call would hold its caller for a whole timeout.
         if trouble is not None and trouble.slow and worker.is_running:
             raise StoreUnavailable(str(trouble))
-        task = Task(work)
+        task, deadline, admission = Task(work), current_deadline(), self._admission
+        began = admission.admit(task, deadline)
         try:
-            with self._admission.place():
-                return await outcome_of(task, worker.wake)
+            return await outcome_of(task, worker.wake, deadline)
         except StoreUnavailable:
             raise
         except Exception as error:  # A fault of ARTA's own, which must not reach the host.
             self._log.error("could not use the shared store (%s)", type(error).__name__)
             raise StoreUnavailable("the shared store could not be used") from None
         finally:
-            task.outcome.cancel()
+            task.is_abandoned = True
+            admission.dismiss(task, deadline, began)
 
 
 def _is_queued_job(row: Row | None) -> bool:
@@ -243,31 +245,27 @@ class Admission:
         self._is_slow = False  # Then it stays so until nothing waits.
         self._warned = -math.inf
 
-    @contextmanager
-    def place(self) -> Iterator[None]:
-        """Hold a place for one call, or raise. A question that has begun is never turned away."""
-        deadline = current_deadline()
+    def admit(self, call: object, deadline: Deadline) -> float:
+        """Give *call* a place and return the time, or raise. A question that has begun goes on."""
         most = MAX_WAITING // 2 if self._is_slow else MAX_WAITING
-        own = self._by_account.get(deadline.account or "", set())
+        own = self._by_account.get(deadline.account or "", ())
         is_full = len(self._waiting) >= most or len(own) >= MAX_WAITING_PER_ACCOUNT
         if is_full and not deadline.admitted:
             self._warn()
             raise StoreUnavailable("the shared store is overloaded")
-        deadline.admitted, place, began = True, object(), time.monotonic()
-        self._waiting.add(place)
+        deadline.admitted = True
+        self._waiting.add(call)
         if deadline.account is not None:
-            own.add(place)
-            self._by_account[deadline.account] = own
-        try:
-            yield
-        finally:
-            self._waiting.discard(place)
-            own.discard(place)
+            self._by_account.setdefault(deadline.account, set()).add(call)
+        return time.monotonic()
+
+    def dismiss(self, call: object, deadline: Deadline, began: float) -> None:
+        self._waiting.discard(call)
+        if own := self._by_account.get(deadline.account or ""):
+            own.discard(call)
             if not own:
                 self._by_account.pop(deadline.account or "", None)
-            self._is_slow = bool(self._waiting) and (
-                self._is_slow or time.monotonic() - began > _SLOW
-            )
+        self._is_slow = bool(self._waiting) and (self._is_slow or time.monotonic() - began > _SLOW)
 
     def _warn(self) -> None:
         if time.monotonic() - self._warned >= _WARN_EVERY:

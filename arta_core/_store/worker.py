@@ -78,13 +78,13 @@ class Worker:
             )
         self._reported = count
 
-    def _flush_at_exit(self) -> Future[None] | None:
+    def _flush_at_exit(self) -> Future[float] | None:
         if not self.is_running or self._is_exiting:
             return None
-        task = Task(self.exit)
-        task.outcome.add_done_callback(lambda _: self.report_unsent())
-        self.wake(task)
-        return task.outcome
+        finished = Future[float]()
+        finished.add_done_callback(lambda _: self.report_unsent())
+        self.wake(Task(self.exit, finished))
+        return finished
 
     def _stay_with_parent(self) -> None:
         self._is_exiting = True
@@ -132,9 +132,9 @@ class Worker:
         }
         try:
             self._rounds.run(list(chores.values()))
-            done = [chore for chore, task in chores.items() if task.outcome.done()]
+            done = [chore for chore, task in chores.items() if task.is_done]
             for chore in done:
-                chores[chore].outcome.result()
+                chores[chore].result()
         except Exception as error:
             self._fail(error, chores)
         else:

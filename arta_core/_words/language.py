@@ -4,7 +4,7 @@ import logging
 import re
 import tomllib
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -39,10 +39,9 @@ class Language:
 
     def say(self, key: str, /, **values: object) -> str:
         """Return the sentence called *key*, like "link.own", with its placeholders filled."""
-        texts = _KEYWORDS | {
-            name: str(value).translate(self._digits) if isinstance(value, int) else str(value)
-            for name, value in values.items()
-        }
+        texts = _KEYWORDS.copy()
+        for name, value in values.items():
+            texts[name] = str(value).translate(self._digits) if type(value) is int else str(value)
         if self._right_to_left:
             return text.filled(self._sentences[key], texts)
         return self._sentences[key].format_map(texts)
@@ -72,7 +71,10 @@ class Language:
 
 
 def _unit_for(seconds: float) -> tuple[int, str]:
-    return next((unit for unit in _UNITS if seconds >= unit[0]), _UNITS[-1])
+    for unit in _UNITS:
+        if seconds >= unit[0]:
+            break
+    return unit
 
 
 @cache
@@ -85,10 +87,12 @@ def tags() -> tuple[str, ...]:
 _loaded = cache(Language)
 
 
+@cache
 def english() -> Language:
     return _loaded("en")
 
 
+@lru_cache(maxsize=256)  # Tags come from outside, so there may be any number.
 def language_of(tag: str) -> Language | None:
     """Return the language that a tag like "de-AT" asks for, or None if ARTA does not have it.
 

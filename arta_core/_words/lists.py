@@ -35,14 +35,17 @@ class Frame(NamedTuple):
     def fit(self, lines: Iterable[Line], total: int, limit: int) -> str:
         """Return the first *lines* that fit, of *total*. The rest are never asked for."""
         kept: list[Line] = []
-        used, headings = _size(self.head) + _size(self.tail), set[str]()
+        room, headings = limit + 1 - _size(self.head) - _size(self.tail), {""}
         for line in lines:
-            used += _size(line.text) + (0 if line.heading in headings else _size(line.heading))
-            if used + _size(self._more(total - len(kept) - 1)) - 1 > limit:
+            room -= _size(line.text) + (0 if line.heading in headings else _size(line.heading))
+            if room < 0:
                 break
             kept.append(line)
             headings.add(line.heading)
-        return self.around(kept, total - len(kept))
+        # The count of those that are left out needs room too.
+        while units(text := self.around(kept, total - len(kept))) > limit and kept:
+            kept.pop()
+        return text
 
     def _more(self, left_out: int) -> str:
         return self.language.say("list.more", count=left_out) if left_out else ""

@@ -101,34 +101,41 @@ class Places:
     def __init__(self, rows: Iterable[Row], reader: Reader, width: int = WIDTH) -> None:
         self._reader, self._width = reader, width
         self._names: dict[tuple[object, ...], str] = {}
-        # By a name and the ids that its namesakes share so far: the ids that come next.
-        following: dict[tuple[object, ...], set[str]] = defaultdict(set)
+        namesakes = defaultdict(list)
         for row in rows:
-            for shared, own in self._ids(row):
-                following[shared].add(own)
-        self._ends = {
-            shared: _telling_ends(ids) for shared, ids in following.items() if len(ids) > 1
-        }
+            namesakes[self._as_read(row)].append(row)
+        self._ends = {name: _ends_of(all_) for name, all_ in namesakes.items() if len(all_) > 1}
 
     def of(self, row: Row) -> str:
         """Return where *row* is, like "Discord #ops, Acme". A job in no chat has no place."""
-        name = self._name(row)
-        ends = [self._ends[shared][own] for shared, own in self._ids(row) if shared in self._ends]
-        return self._reader.say("place.with_id", place=name, id=" ".join(ends)) if ends else name
+        name, _ = as_read = self._as_read(row)
+        if not (ends := self._ends.get(as_read)):
+            return name
+        telling = " ".join(ends[before][own] for before, own in _ids_of(row) if before in ends)
+        return self._reader.say("place.with_id", place=name, id=telling) if telling else name
 
-    def _ids(self, row: Row) -> list[tuple[tuple[object, ...], str]]:
-        """Return the ids of its chat, thread and bot, each after all that comes before it."""
-        # A text with several people's direct chats names each one's owner.
-        as_read = self._name(row), row.account if row.direct else None
-        bot = row.via if isinstance(row, SessionRow) and row.direct else None
-        ids = [(text or "").split(":", 1)[-1] for text in (row.channel, row.thread, bot)]
-        return [((*as_read, *ids[:position]), own) for position, own in enumerate(ids) if own]
-
-    def _name(self, row: Row) -> str:
+    def _as_read(self, row: Row) -> tuple[str, str | None]:
+        """Return its name. A text with several people's direct chats also names each's owner."""
         key = row.channel, row.thread, row.title, row.direct
         if key not in self._names:
             self._names[key] = _place(row, self._reader, self._width // 2)
-        return self._names[key]
+        return self._names[key], row.account if row.direct else None
+
+
+def _ids_of(row: Row) -> list[tuple[tuple[str, ...], str]]:
+    """Return the ids of its chat, thread and bot, each after those that come before it."""
+    bot = row.via if isinstance(row, SessionRow) and row.direct else None
+    ids = tuple((text or "").split(":", 1)[-1] for text in (row.channel, row.thread, bot))
+    return [(ids[:position], own) for position, own in enumerate(ids) if own]
+
+
+def _ends_of(namesakes: list[Row]) -> dict[tuple[str, ...], dict[str, str]]:
+    """By the ids that some of *namesakes* share so far, return the ends of those that follow."""
+    following = defaultdict(set)
+    for row in namesakes:
+        for before, own in _ids_of(row):
+            following[before].add(own)
+    return {before: _telling_ends(ids) for before, ids in following.items() if len(ids) > 1}
 
 
 def _place(row: Row, reader: Reader, width: int) -> str:

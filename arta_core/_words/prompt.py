@@ -48,23 +48,29 @@ def prompt_of(report: Report, limit: int) -> str:
 
 
 def _line(row: Row, report: Report, places: Places) -> str:
-    is_job = isinstance(row, JobRow)
-    values = _job(row, report.now) if isinstance(row, JobRow) else _session(row, report.now)
-    values |= {
-        "outcome": None if row.stopped else beyond_status(row),
-        "reason" if is_waiting(row) and not row.error else "step": step_of(row),
-        "error": row.error,
-        **_times(row, report.now),
-        "needs": "this person" if section_of(row, report) is Section.WAITING_FOR_YOU else None,
-        "chat": "this chat" if report.is_here(row) else places.of(row),
-        "person": None if row.account in report.own else who(row.human, row.account),
-        "shared": "by someone else" if is_shared_by_another(row) else None,
-        "agent": None if row.agent == report.agent else safe_name(row.agent),
-        **_handle(row, report),
-        "updated": _ago(row.last, report.now),
-    }
-    pairs = (f"{key}={quoted(safe_label(value))}" for key, value in values.items() if value)
-    return " ".join(["job" if is_job else "session", *pairs])
+    now, waits = report.now, is_waiting(row)
+    kind, values = (
+        ("job", _job(row, now)) if isinstance(row, JobRow) else ("session", _session(row, now))
+    )
+    values["outcome"] = None if row.stopped else beyond_status(row)
+    values["reason" if waits and not row.error else "step"] = step_of(row)
+    values["error"] = row.error
+    if waits or is_unfinished(row.phase):
+        values |= _times(row, now)
+    if waits and section_of(row, report) is Section.WAITING_FOR_YOU:
+        values["needs"] = "this person"
+    values["chat"] = "this chat" if report.is_here(row) else places.of(row)
+    if row.account not in report.own:
+        values["person"] = who(row.human, row.account)
+    if is_shared_by_another(row):
+        values["shared"] = "by someone else"
+    if row.agent != report.agent:
+        values["agent"] = safe_name(row.agent)
+    if report.is_own_work(row):
+        values |= {"handle": row.handle, "stoppable": "yes" if row.stoppable else "no"}
+    values["updated"] = _ago(row.last, now)
+    pairs = [f"{key}={quoted(safe_label(value))}" for key, value in values.items() if value]
+    return " ".join([kind, *pairs])
 
 
 def _job(job: JobRow, now: float) -> dict[str, str | None]:
@@ -85,19 +91,13 @@ def _session(row: SessionRow, now: float) -> dict[str, str | None]:
     }
 
 
-def _handle(row: Row, report: Report) -> dict[str, str | None]:
-    if not report.is_own_work(row):
-        return {}
-    return {"handle": row.handle, "stoppable": "yes" if row.stoppable else "no"}
-
-
 def _times(row: Row, now: float) -> dict[str, str | None]:
     language = english()
     if (due := due_in(row, now)) is not None:
         return {"due_in": language.time_until(due)}
     if is_stalled(row):
         return {"silent_for": language.duration(now - row.last)}
-    if not (is_unfinished(row.phase) or is_waiting(row)) or row.phase is Phase.STOPPING:
+    if row.phase is Phase.STOPPING:
         return {}
     left = time_left(row, now)
     return {

@@ -9,6 +9,9 @@ from arta_core._model.rows import Contact, JobRow, Row, SessionRow
 from arta_core._model.status import Phase, is_live, is_unfinished, rank
 from arta_core._words.language import Reader, english
 
+_WAITS = (Phase.WAITING, Phase.LEFT_WAITING)
+_OVERHEARD = (Contact.OVERHEARD, Contact.ONLY_OVERHEARD)
+
 
 class Report(NamedTuple):
     rows: Sequence[Row]
@@ -25,9 +28,10 @@ class Report(NamedTuple):
 
     def is_here(self, row: Row) -> bool:
         """Tell whether *row* is the asking session, or one of its turns."""
-        if self.here is None or not isinstance(row, SessionRow):
+        here = self.here
+        if here is None or row.id != here.id:
             return False
-        return (row.agent, row.id) == (self.here.agent, self.here.id)
+        return isinstance(row, SessionRow) and row.agent == here.agent
 
     def is_own_work(self, row: Row) -> bool:
         """Tell whether *row* is unfinished work of the reader's, which they can name by handle."""
@@ -94,6 +98,8 @@ def rows_to_tell(report: Report, *, each_turn: bool = True) -> list[Row]:
 
 def _turns_of(session: SessionRow, asking: str | None) -> list[SessionRow]:
     """Return a row for each turn but the asking one. What the session itself shows is first."""
+    if not (session.turns or asking):
+        return [session]
     turns = [session.showing(turn) for turn in session.turns]
     shown = [turn for turn in turns if turn.phase is session.phase]
     others = [turn for turn in turns if turn.phase is not session.phase]
@@ -193,7 +199,7 @@ def _is_quiet(row: Row) -> bool:
 
 
 def is_waiting(row: Row) -> bool:
-    return row.phase in (Phase.WAITING, Phase.LEFT_WAITING)
+    return row.phase in _WAITS
 
 
 def is_stalled(row: Row) -> bool:
@@ -201,7 +207,7 @@ def is_stalled(row: Row) -> bool:
 
 
 def is_overheard(row: SessionRow) -> bool:
-    return row.contact in (Contact.OVERHEARD, Contact.ONLY_OVERHEARD)
+    return row.contact in _OVERHEARD
 
 
 def is_shared_by_another(row: Row) -> bool:

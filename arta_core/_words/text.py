@@ -1,16 +1,15 @@
 """Text as platforms count it, made safe for a reply, and laid out in either direction."""
 
-import json
 import re
 import unicodedata
+from json.encoder import encode_basestring
 
 # Look-alikes, not backslashes or invisible characters: one reply must be inert in Discord's
 # markdown and in Telegram's plain text, which links @names, #tags, $TAGS, /commands and domains.
 _FULL_WIDTH = 0xFEE0
-_LOOK_ALIKES = {ord(char): chr(ord(char) + _FULL_WIDTH) for char in "*_~|`\\[]<>@#$"}
-_JOINING_DOT = re.compile(r"\.(?=\S)")
-_JOINING_SLASH = re.compile(r"/(?=\S)")
-_NO_ANGLES = {ord(char): _LOOK_ALIKES[ord(char)] for char in "<>"}
+_LOOK_ALIKES = {char: chr(ord(char) + _FULL_WIDTH) for char in "*_~|`\\[]<>@#$"}
+_JOINING = {".": "\N{ONE DOT LEADER}", "/": "\N{DIVISION SLASH}"}  # Harmless before a space.
+_LIVE = re.compile(rf"[{re.escape(''.join(_LOOK_ALIKES))}]|[./](?=\S)")
 _UNSEEN = frozenset({"Cc", "Cf", "Cs"})  # Control, format (direction marks too), lone surrogate.
 _ARABIC = r"\u0620-\u06dc\u06de-\u06ff\u0710-\u088f\u08a0-\u08e1\ufb50-\ufdff\ufe70-\ufefc"
 _INDIC = r"\u0900-\u0dff\u1000-\u109f\u1780-\u17ff"
@@ -26,12 +25,11 @@ _FLAGS = [
     "\N{WAVING BLACK FLAG}" + "".join(chr(0xE0000 + ord(char)) for char in f"{region}\x7f")
     for region in ("gbeng", "gbsct", "gbwls")
 ]
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def units(text: str) -> int:
     """Return the length in UTF-16 units, which is what Telegram counts."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def head(text: str, limit: int) -> str:
@@ -64,14 +62,12 @@ def _spells(text: str, place: int) -> bool:
 
 def inert(text: str) -> str:
     """Return a stranger's text on one line, with no markup, link or mention left in it."""
-    text = one_line(text).translate(_LOOK_ALIKES)
-    text = _JOINING_DOT.sub("\N{ONE DOT LEADER}", text)
-    return _JOINING_SLASH.sub("\N{DIVISION SLASH}", text)
+    return _LIVE.sub(lambda live: _LOOK_ALIKES.get(live[0]) or _JOINING[live[0]], one_line(text))
 
 
 def quoted(line: str) -> str:
     """Return *line* as a JSON string that cannot hold a tag, and so cannot close a block."""
-    return _as_json(line.translate(_NO_ANGLES))
+    return encode_basestring(line.replace("<", _LOOK_ALIKES["<"]).replace(">", _LOOK_ALIKES[">"]))
 
 
 _MARK = "\N{RIGHT-TO-LEFT MARK}"
