@@ -5,6 +5,7 @@ News of this process's work, and orders, only tell it where to look first. It ru
 """
 
 import logging
+import math
 import uuid
 from collections import deque
 from collections.abc import Container, Iterable, Sequence
@@ -320,7 +321,12 @@ class Owed:
             return last_seen.interrupted()
         if pending.request.task is not None:
             return notices.lost_work(pending.request, self._registry.agent, self._registry.now())
-        return last_seen.interrupted() if last_seen and is_live(last_seen.phase) else None
+        if last_seen is None:
+            return None
+        # A queued job has left every answer. That is told once, and it has a week to start yet.
+        has_expired = self._registry.now() >= (last_seen.expires or math.inf)
+        is_lost = is_live(last_seen.phase) or (has_expired and pending.request.lost is None)
+        return last_seen.interrupted() if is_lost else None
 
     def _set_due(self, pending: Pending, is_due: bool) -> None:
         account = pending.request.asker.account or ""

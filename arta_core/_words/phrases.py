@@ -13,6 +13,7 @@ from arta_core._words.report import (
     is_overheard,
     is_stalled,
     is_waiting,
+    may_have_left_its_queue,
     moment,
     outcome_of,
     step_of,
@@ -110,6 +111,8 @@ class Phrases(NamedTuple):
         language, time = self.language, self._since(moment(row))
         if (due := due_in(row, self.now)) is not None:
             return language.say("state.due", time=language.time_until(due))
+        if may_have_left_its_queue(row, self.now):
+            return language.say("state.unstarted", time=time)
         if row.phase is Phase.QUEUED:
             return language.say("state.queued", time=time)
         if row.phase is Phase.STOPPING:

@@ -14,6 +14,7 @@ from arta_core._words.report import (
     is_shared_by_another,
     is_stalled,
     is_waiting,
+    may_have_left_its_queue,
     moment,
     rows_to_tell,
     section_of,
@@ -95,6 +96,8 @@ def _times(row: Row, now: float) -> dict[str, str | None]:
     language = english()
     if (due := due_in(row, now)) is not None:
         return {"due_in": language.time_until(due)}
+    if may_have_left_its_queue(row, now):
+        return {"for": language.duration(now - moment(row)), "still_in_its_queue": "unknown"}
     if is_stalled(row):
         return {"silent_for": language.duration(now - row.last)}
     if row.phase is Phase.STOPPING:

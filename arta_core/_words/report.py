@@ -11,6 +11,7 @@ from arta_core._words.language import Reader, english
 
 _WAITS = (Phase.WAITING, Phase.LEFT_WAITING)
 _OVERHEARD = (Contact.OVERHEARD, Contact.ONLY_OVERHEARD)
+_SURELY_QUEUED_FOR = 300  # Seconds. Most jobs start sooner, and need no word of doubt.
 
 
 class Report(NamedTuple):
@@ -228,6 +229,12 @@ def due_in(row: Row, now: float) -> float | None:
     if isinstance(row, JobRow) and row.status == status.SCHEDULED and row.due is not None:
         return row.due - now
     return None
+
+
+def may_have_left_its_queue(row: Row, now: float) -> bool:
+    """A purge, or a worker without ARTA, takes a job out of the host's queue unseen."""
+    is_out_of_sight = isinstance(row, JobRow) and row.phase is Phase.QUEUED and not row.held
+    return is_out_of_sight and now - moment(row) >= _SURELY_QUEUED_FOR
 
 
 def time_left(row: Row, now: float) -> float | None:

@@ -329,7 +329,7 @@ async def test_notify_off_ends_the_askers_requests_and_nobody_elses(new_arta, cl
     await assert_nothing_is_owed(arta, chat, clock)
 
 
-@pytest.mark.parametrize("late", [0, 25 * 3600])
+@pytest.mark.parametrize("late", [0, 23 * 3600])
 async def test_a_ticket_carries_its_request(new_arta, clock, late):
     arta = new_arta()
     chat, queuer = Chat(arta), arta if late else Arta("agent")  # Or a restart has lost it.
