@@ -50,6 +50,7 @@ class RqHook(Hook):
             "enqueue_many": self._enqueue_many,
             "schedule_job": self._schedule,
             "_enqueue_job": self._push,
+            "empty": self._empty,
         }.items():
             self.around(rq.Queue, name, hook)
         for name, hook in {
@@ -90,9 +91,12 @@ class RqHook(Hook):
 
     def _task_of(self, job: Job) -> Task | None:
         """Return the task of a job that has a ticket."""
-        if job.origin != self._name or not isinstance(job.meta, dict) or TICKET not in job.meta:
+        return self._task_in(job.meta) if job.origin == self._name else None
+
+    def _task_in(self, meta: object) -> Task | None:
+        if not isinstance(meta, dict) or TICKET not in meta:
             return None
-        return self.tasks.get(str(job.meta.get(NAME)))
+        return self.tasks.get(str(meta.get(NAME)))
 
     # Sending. RQ also puts a job in its queue for a retry, a repeat and when it falls due.
 
@@ -200,6 +204,25 @@ class RqHook(Hook):
         if task is not None and status not in (None, *_HAS_RUN):
             task.cancel(job.meta[TICKET])
         return result
+
+    def _empty(self, real: Real, queue: rq.Queue) -> Any:
+        """RQ deletes these jobs in a script, while workers go on taking them from the front."""
+        if queue.name != self._name:
+            return real(queue)
+        waiting: list[tuple[Any, Any]] = []
+        with self.contained("look at a queue that is emptied"), suppress(RedisError):
+            keys = [queue.job_class.key_for(job_id) for job_id in queue.get_job_ids()]
+            with queue.connection.pipeline(transaction=False) as pipeline:
+                for key in keys:
+                    pipeline.hget(key, "meta")
+                waiting = list(zip(keys, pipeline.execute(), strict=True))
+        count = real(queue)
+        for key, stored in waiting[max(len(waiting) - count, 0) :]:
+            with suppress(Exception):  # RQ, too, puts up with a `meta` that it cannot read.
+                meta = stored and self._serializer.loads(stored)
+                if (task := self._task_in(meta)) and not queue.connection.exists(key):
+                    task.cancel(meta[TICKET])
+        return count
 
     def _command(
         self, real: Real, connection: Any, worker_name: str, command: str, **kwargs: Any

@@ -1,5 +1,6 @@
 """The sender's side of Celery and RQ. tests/heavy/queues has the workers."""
 
+import sys
 import threading
 import uuid
 from datetime import UTC, datetime, timedelta
@@ -202,6 +203,38 @@ async def test_an_rq_job_that_the_host_takes_back_is_cancelled(arta, queue, how)
     assert await job_statuses(arta) == ["cancelled"]
 
 
+@pytest.mark.parametrize("how", ["empty", "delete"])
+async def test_the_jobs_of_an_rq_queue_that_is_emptied_are_cancelled(arta, queue, how):
+    chat = Chat(arta)
+    with arta.turn(ANA):
+        queue.enqueue(report)
+        queue.enqueue(unnamed, meta={"colour": "red"})
+        queue.connection.hset(queue.enqueue(unnamed).key, "meta", "unreadable")
+        queue.enqueue(unnamed)
+        queue.enqueue_in(IN_AN_HOUR, report)  # RQ keeps this one.
+    assert getattr(queue, how)() == (4 if how == "empty" else None)
+    assert (await chat.notice())[1].startswith("Cancelled: Report")
+    assert sorted(await job_statuses(arta)) == ["cancelled", "scheduled"]
+
+
+@pytest.mark.parametrize("then", ["it ends and is deleted", "another is sent"])
+async def test_but_not_one_that_a_worker_takes_just_then(arta, queue, mocker, then):
+    def take_first(script):
+        queue.pop_job_id()
+        if then == "another is sent":
+            queue.enqueue(unnamed)
+        else:
+            queue.connection.delete(job.key)
+        return register_script(script)
+
+    with arta.turn(ANA):
+        job = queue.enqueue(report)
+    register_script = queue.connection.register_script
+    mocker.patch.object(queue.connection, "register_script", take_first)
+    queue.empty()
+    assert (queue.count, await job_statuses(arta)) == (0, ["queued"])
+
+
 async def test_an_rq_job_that_the_host_moves_is_the_same_job(arta, queue):
     with arta.turn(ANA):
         job = queue.enqueue_in(IN_AN_HOUR * 5, report)
@@ -251,7 +284,10 @@ async def test_no_argument_reaches_the_store_or_the_log(app, queue, redis_server
 
 
 async def test_sending_does_not_wait_for_a_store_that_hangs(app, queue, redis_server):
+    calls = set()
+
     def send():
+        sys.setprofile(lambda frame, *_: calls.add(frame.f_code.co_name))
         with arta.turn(ANA):
             app.send_task("report")
             queue.enqueue(report)
@@ -260,21 +296,13 @@ async def test_sending_does_not_wait_for_a_store_that_hangs(app, queue, redis_se
         attachments = [arta_queues.attach(q, arta, tasks={report: "Report"}) for q in (app, queue)]
         redis_server.freeze()
         sender = threading.Thread(target=send)
-        waits = []
-        threading.setprofile(
-            lambda frame, event, _: (
-                frame.f_code.co_name in ("result", "flush_sync")
-                and threading.current_thread() is sender
-                and waits.append(frame.f_code.co_name)
-            )
-        )
         sender.start()
-        threading.setprofile(None)
         sender.join()
         redis_server.thaw()
         for attachment in attachments:
             attachment.detach()
-        assert (waits, arta.stats()["jobs"]["queued"]) == ([], 2)
+        assert calls & {"set_queued", "result", "flush_sync"} == {"set_queued"}
+        assert arta.stats()["jobs"]["queued"] == 2
 
 
 async def test_a_fault_in_arta_keeps_no_task_from_being_sent(
