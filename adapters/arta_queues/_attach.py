@@ -90,6 +90,6 @@ def _kind_of(queue: object) -> type[Hook]:
 
 def _label(entry: object, label: object) -> str:
     name = f"tasks[{Hook.describe(entry)}]"
-    if not checks.label(name, label).strip():
+    if not (text := checks.label(name, label)).strip():
         raise ValueError(f'{name}: expected a label, like "Build report"')
-    return checks.label(name, label)
+    return text

@@ -1,10 +1,11 @@
 """Celery. The ticket rides in a header, which a retry and a redelivery keep.
 
 A task's own process knows how it returned. Only the worker's main process knows what became of a
-task that was revoked or killed, so that one has the last word then.
+task that was revoked or killed, so that one has the last word then, unless the try was over.
 """
 
 import json
+import mmap
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -38,9 +39,31 @@ class Message:
 
     task: Task
     ticket: object
+    retries: int
     eta: datetime | None
     is_requeued: bool = False
     error: BaseException | None = None
+
+
+class SettledTries:
+    """The latest tries that have succeeded, or sent the next try. No later death undoes that.
+
+    A pool's forked children share this memory with the main process, which may not wait for a
+    store to learn that the job has moved on.
+    """
+
+    _SLOTS = 8192
+
+    def __init__(self) -> None:
+        self._hashes = memoryview(mmap.mmap(-1, 8 * self._SLOTS)).cast("q")
+
+    def add(self, ticket: object, retries: int) -> None:
+        key = hash(f"{ticket} {retries}")
+        self._hashes[key % self._SLOTS] = key
+
+    def has(self, message: Message) -> bool:
+        key = hash(f"{message.ticket} {message.retries}")
+        return self._hashes[key % self._SLOTS] == key
 
 
 class CeleryHook(Hook):
@@ -50,6 +73,7 @@ class CeleryHook(Hook):
         super().__init__(app)
         self._app = app
         self._messages: WeakValueDictionary[str, Message] = WeakValueDictionary()  # By task id.
+        self._settled = SettledTries()
         self.around(app, "send_task", self._send)
         # To look at the tasks any sooner would fix settings that the host has yet to make.
         self._connect(signals.worker_init, self._hook_worker)
@@ -91,7 +115,10 @@ class CeleryHook(Hook):
                 return real(name, *args, **options)
             self._requeue(task, given[TICKET], options.get("task_id"), due)
             with task.publishing(given[TICKET]):
-                return real(name, *args, **options)
+                result = real(name, *args, **options)
+            with self.contained("note a retry"):
+                self._settled.add(given[TICKET], options["retries"] - 1)
+            return result
 
         # A host may hand its own request's headers on to another task, which is another job.
         headers = {key: value for key, value in given.items() if key not in (TICKET, OWNER)}
@@ -188,20 +215,23 @@ class CeleryHook(Hook):
             return
         if state is None:  # The process is being ended, and is not told why.
             run.abandon()
-        else:
-            own = getattr(sender.request, _STATE, None) if state == states.IGNORED else None
-            run.end(failed=own == states.FAILURE, cancelled=own == states.REVOKED)
+            return
+        if state == states.SUCCESS:
+            self._settled.add(run.ticket, sender.request.retries)
+        own = getattr(sender.request, _STATE, None) if state == states.IGNORED else None
+        run.end(failed=own == states.FAILURE, cancelled=own == states.REVOKED)
 
     def _failed(self, sender: Any, task_id: str, exception: BaseException, **_: object) -> None:
         if (run := _run_of(sender)) is not None:
             run.error = exception
         elif (message := self._messages.get(task_id)) is not None:
-            message.error = exception
+            message.error = exception  # It may be an earlier try's, so `_conclude` clears it first.
 
     # In the worker's main process
 
     def _revoked(self, sender: Any, request: Any, **_: object) -> None:
-        if (message := self._messages.get(request.id)) is not None:
+        message = self._messages.get(request.id)
+        if message is not None and not self._settled.has(message):
             message.task.cancel(message.ticket)
 
     def _revoke(self, real: Real, state: object, task_id: Any, *args: Any, **kwargs: Any) -> Any:
@@ -224,7 +254,7 @@ class CeleryHook(Hook):
                 super().__init__(*args, **kwargs)
                 task, headers = hook.tasks.get(self.type), self.message.headers or {}
                 if task is not None and TICKET in headers:
-                    message = Message(task, headers[TICKET], self.eta)
+                    message = Message(task, headers[TICKET], headers.get("retries", 0), self.eta)
                     self._arta_message = hook._messages[self.id] = message
 
             def reject(self, requeue: bool = False) -> Any:
@@ -239,10 +269,10 @@ class CeleryHook(Hook):
                 return result
 
             def on_timeout(self, *args: Any, **kwargs: Any) -> Any:
-                return self._conclude(super().on_timeout(*args, **kwargs))
+                return self._conclude(partial(super().on_timeout, *args, **kwargs))
 
             def on_failure(self, *args: Any, **kwargs: Any) -> Any:
-                return self._conclude(super().on_failure(*args, **kwargs))
+                return self._conclude(partial(super().on_failure, *args, **kwargs))
 
             def _give_back(self) -> None:
                 message = self._arta_message
@@ -250,11 +280,14 @@ class CeleryHook(Hook):
                     message.is_requeued = True
                     message.task.requeue(message.ticket, None)
 
-            def _conclude(self, result: Any) -> Any:
+            def _conclude(self, real: Real) -> Any:
                 """Celery can announce a failure, and only then put the message back."""
-                message = self._arta_message
-                if message is not None and message.error is not None:
-                    if not message.is_requeued:
+                if (message := self._arta_message) is None:
+                    return real()
+                message.error = None
+                result = real()
+                if message.error is not None:
+                    if not (message.is_requeued or hook._settled.has(message)):
                         message.task.fail(message.ticket, message.error)
                     self._arta_message = None
                 return result

@@ -3,10 +3,15 @@
 import os
 
 from celery import Celery, signals
+from celery.backends.base import Backend
 from celery.exceptions import Ignore, Reject
 
 import arta_queues
 from tests.heavy.queues.bodies import BROKER, STORE, act, arta, next_step, note
+
+# Celery sends the next try before it stores RETRY, which can so overwrite that try's result for
+# good. No test asks for that state, and the tries still overlap as they do for users.
+Backend.mark_as_retry = lambda *args, **kwargs: None
 
 
 def new_app(backend=BROKER):
@@ -19,6 +24,14 @@ def new_app(backend=BROKER):
         step = next_step(key, plan)
         if step.startswith("retry"):
             raise self.retry(countdown=float(step.removeprefix("retry") or 0))
+        if step.startswith("overtaken"):  # As in "overtaken on threads then die".
+            _, _, queue, _, ending = step.split()
+            retry = self.retry(countdown=0, queue=queue, throw=False)
+            act(key, "hold")
+            act(key, ending)
+            raise retry
+        if step == "succeed and die":
+            self.backend.process_cleanup = lambda: act(key, "die")
         if step == "reject":
             raise Reject(requeue=True)
         if step == "give up":
@@ -60,6 +73,11 @@ if STORE:
 @signals.task_failure.connect
 def raise_the_alarm(kwargs, **_):
     note(kwargs.get("key"), "alarm")
+
+
+@signals.task_postrun.connect
+def note_end(kwargs, **_):
+    note(f"{kwargs.get('key')}/ended", "try")
 
 
 @signals.task_received.connect

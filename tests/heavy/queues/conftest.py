@@ -39,7 +39,7 @@ def _no_faults_in_workers(request):
     yield
     if "workers" in request.fixturenames:
         for name, worker in request.getfixturevalue("workers").started.items():
-            news = worker.new_output()
+            news = worker.take_output()
             print(f"--- {name}\n{news}" if news else "", end="")
             assert "could not " not in news
 

@@ -41,12 +41,16 @@ class Worker:
             self.process.wait()
 
     def output(self):
-        return self._log.read_text()
+        """Return what it has logged in this test."""
+        return self._log.read_text()[self._read :]
 
-    def new_output(self):
-        text = self.output()
-        news, self._read = text[self._read :], len(text)
+    def take_output(self):
+        news = self.output()
+        self._read += len(news)
         return news
+
+    async def says(self, text):
+        await eventually(lambda: text in self.output(), PATIENCE)
 
 
 class Person:
@@ -60,7 +64,14 @@ class Person:
         return self.arta.turn(replace(self.origin, channel="telegram:-1001", private=False))
 
     async def jobs(self):
-        return (await self.arta.elsewhere(self.origin)).jobs
+        """An answer that the store was too slow for has only this process's jobs."""
+
+        async def whole_view():
+            view = await self.arta.elsewhere(self.origin)
+            return [view] if view.complete else []
+
+        (view,) = await eventually(whole_view, PATIENCE)
+        return view.jobs
 
     async def sees(self, *statuses):
         """Wait until her jobs have these statuses, and return the first."""

@@ -70,10 +70,17 @@ async def state_of(result):
     return result.state
 
 
-async def revoke(result, name):
-    """Wait until the worker has heard of it."""
+async def tell(name, command, argument):
+    """Wait until the worker of that name has carried out a command."""
     options = {"destination": [f"celery@{name}"], "reply": True, "timeout": PATIENCE}
-    assert await asyncio.to_thread(result.app.control.revoke, result.id, **options)
+    assert await asyncio.to_thread(command, argument, **options)
+
+
+async def stays_done(send, ana):
+    """The worker's main process cancels a second job, after any word of its own on the first."""
+    send("plain", "ok", key=f"{ana.key}+", expires=datetime.now(UTC) - timedelta(seconds=1))
+    await ana.is_told_only("Cancelled")
+    await ana.sees("done", "cancelled")
 
 
 async def test_a_task_is_its_senders_job_to_its_end(send, ana):
@@ -119,6 +126,33 @@ async def test_a_try_that_is_repeated_is_no_news(send, ana, name, plan, word):
     await ana.is_told_only(word)
     await ana.sees(word.lower())
     assert ana.ran_as() == [ana.account] * 3
+
+
+@pytest.mark.parametrize(
+    ("pool", "ending"),
+    [("threads", "ok"), ("prefork", "ok"), ("prefork", "raise"), ("prefork", "die")],
+)
+async def test_a_try_that_ends_after_the_next_one_changes_nothing(
+    start, send, ana, worker, shared_redis, ending
+):
+    start("threads", "threads", TEST_STORE=shared_redis.url)
+    send("plain", f"overtaken on threads then {ending}", "ok")
+    await ana.is_told_only("Done")
+    ana.release()
+    if ending == "die":
+        await worker.says("WorkerLostError")
+    else:
+        await eventually(lambda: ana.notes(f"{ana.key}/ended") == ["try"] * 2, PATIENCE)
+    await stays_done(send, ana)
+
+
+@only_prefork
+async def test_nor_does_a_child_that_dies_after_its_task_has_succeeded(send, ana, worker):
+    result = send("plain", "succeed and die")
+    await ana.is_told_only("Done")
+    await worker.says("WorkerLostError")
+    await stays_done(send, ana)
+    assert result.state == "SUCCESS"
 
 
 async def test_a_retry_shows_when_it_is_due(send, ana):
@@ -195,7 +229,7 @@ async def test_a_revoke_does_not_end_a_task_that_runs(send, ana, app, pool):
     result = send("plain", "hold")
     await ana.has_run()
     await ana.sees("running")
-    await revoke(result, pool)
+    await tell(pool, app.control.revoke, result.id)
     ana.release()
     await ana.is_told_only("Done")
 
@@ -206,7 +240,7 @@ async def test_nor_one_that_a_pool_of_threads_has_taken(send, ana, app):
     *_, waiting = (send("plain", "hold", key=key) for key in keys)
     await ana.sees("running", "running", "queued")
     await eventually(lambda: ana.notes(keys[2]), PATIENCE)
-    await revoke(waiting, "threads")
+    await tell("threads", app.control.revoke, waiting.id)
     shown = sorted(job.status for job in await ana.jobs())
     for key in keys:
         ana.release(key)
@@ -226,18 +260,18 @@ async def test_a_task_that_is_terminated_is_cancelled(send, ana, how):
 
 @only_prefork
 @pytest.mark.parametrize(
-    ("step", "limit", "errors"),
+    ("step", "limit", "error"),
     [
-        ("hold", {"soft_time_limit": 1}, ["SoftTimeLimitExceeded"]),
-        ("hold", {"time_limit": 1}, ["TimeLimitExceeded"]),
-        ("die", {}, ["WorkerLostError"]),
-        ("exit", {}, ["WorkerLostError"]),
+        ("hold", {"soft_time_limit": 1}, "SoftTimeLimitExceeded"),
+        ("hold", {"time_limit": 1}, "TimeLimitExceeded"),
+        ("die", {}, "WorkerLostError"),
+        ("exit", {}, "WorkerLostError"),
     ],
 )
-async def test_a_timeout_or_a_dead_child_is_a_failure(send, ana, step, limit, errors):
+async def test_a_timeout_or_a_dead_child_is_a_failure(send, ana, step, limit, error):
     send("plain", step, **limit)
     await ana.is_told_only("Failed")
-    assert (await ana.sees("failed")).error in errors
+    assert (await ana.sees("failed")).error == error
 
 
 @only_prefork
@@ -271,11 +305,14 @@ async def test_a_stopped_task_is_not_retried_and_is_no_failure(send, ana, name, 
     assert (len(ana.runs()), ana.notes()) == (1, ["received"])
 
 
-async def test_a_task_that_is_stopped_in_the_queue_never_runs_nor_does_its_chain(task, ana):
-    first = task("auto", "ok").set(countdown=2)
+async def test_a_task_that_is_stopped_in_the_queue_never_runs_nor_does_its_chain(
+    task, ana, app, pool
+):
+    first = task("auto", "ok", queue=ana.key)
     with ana.turn():
         result = (first | task("plain", "ok")).delay().parent
     assert (await ana.stop()).startswith("Stopped")
+    await tell(pool, app.control.add_consumer, ana.key)
     assert await state_of(result) == "REVOKED"
     await ana.sees("cancelled")
     assert (ana.runs(), ana.notes()) == ([], ["received"])
@@ -292,7 +329,7 @@ async def test_a_damaged_ticket_costs_one_warning(send, ana, worker):
     finally:
         signals.before_task_publish.disconnect(damage)
     assert (await state_of(result), ana.ran_as()) == ("SUCCESS", [None, None])
-    output = worker.new_output()
+    output = worker.output()
     assert (output.count("ticket is damaged") in (1, 2), MARKER in output) == (True, False)
 
 

@@ -181,11 +181,13 @@ async def test_to_cancel_a_job_that_runs_does_not_end_it(send, ana):
 @pytest.mark.parametrize("when", ["running", "scheduled"])
 async def test_a_stopped_job_is_not_retried_and_is_no_failure(send, ana, queue, when):
     options = {"retry": Retry(max=2), "on_failure": Callback(f"{MODULE}.raise_the_alarm")}
-    job = send("hold", after=2 if when == "scheduled" else None, **options)
+    job = send("hold", after=3600 if when == "scheduled" else None, **options)
     with ana.turn():
         dependent = queue.enqueue(print, depends_on=job)
     await ana.sees(when)
     await ana.stop()
+    if when == "scheduled":
+        queue.scheduled_job_registry.schedule(job, datetime.now(UTC))
     assert await status_of(job) == "canceled"
     await ana.sees("cancelled")
     assert (len(ana.runs()), ana.notes()) == (when == "running", [])
@@ -219,7 +221,7 @@ async def test_a_damaged_ticket_costs_one_warning(send, ana, worker):
     job.save_meta()
     Queue(job.origin, connection=job.connection)._enqueue_job(job)
     assert (await status_of(job), ana.ran_as()) == ("finished", [None])
-    output = worker.new_output()
+    output = worker.output()
     assert (output.count("ticket is damaged"), MARKER in output) == (1, False)
 
 
