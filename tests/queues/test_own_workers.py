@@ -1,7 +1,7 @@
 """Tickets and keys in plain code, retries, and the ways in which a worker's process can end."""
 
 import asyncio
-import threading
+import sys
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -248,16 +248,19 @@ async def test_flush_says_whether_the_store_has_everything(arta, redis_server):
         await eventually(shared.flush)
 
 
-async def test_a_jobs_end_does_not_wait_for_a_store_that_is_known_to_be_away(redis_server, mocker):
+async def test_a_jobs_end_does_not_wait_for_a_store_that_is_known_to_be_away(redis_server):
+    calls = set()
+
     def work():
         with arta.job("Export", origin=ANA):
-            waits = mocker.spy(threading.Condition, "wait")
-        return waits.call_count
+            sys.setprofile(lambda frame, *_: calls.add(frame.f_code.co_name))
+        sys.setprofile(None)
 
     arta = Arta("agent", store=RedisStore(redis_server.url))
     redis_server.stop()
     assert not arta.flush()
-    assert await asyncio.to_thread(work) == 0
+    await asyncio.to_thread(work)
+    assert calls & {"flush_sync", "wait"} == {"flush_sync"}
     redis_server.start()
 
 
@@ -288,7 +291,7 @@ async def test_a_signal_that_interrupts_the_wait_for_a_key_leaves_it_free(childr
         "-c",
         f"""
 import signal, time
-from arta_core import AlreadyRunning, Arta
+from arta_core import AlreadyRunning, Arta, StoreUnavailable
 from arta_redis import RedisStore
 arta = Arta("agent", store=RedisStore({redis_server.url!r}))
 signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -305,7 +308,7 @@ while True:
     try:
         with arta.job("Export", key="k"):
             break
-    except AlreadyRunning:
+    except (AlreadyRunning, StoreUnavailable):
         time.sleep(0.01)
 """,
     )
