@@ -5,7 +5,9 @@ and the openai SDK under that. The outermost has the step, and says whether the 
 The innermost is nearest to the cause, so it names the failure and judges the pieces of a stream.
 """
 
+import asyncio
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, Token
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from arta_core import Arta
 from arta_core._live.context import Step, begin_step
 from arta_core._model import checks
 from arta_core._model.errors import Ending, Faults, ending_of, name_of
+from arta_core._runtime import current_task
 from arta_llm._pieces import Format
 
 CALLING, USING, APPROVAL = "calling the model", "using a tool", "your approval"
@@ -60,10 +63,11 @@ class Call:
     It belongs to the work that made it, whichever task or thread reads the reply.
     """
 
-    def __init__(self, steps: list[tuple[Step, Observer]], tool: Tool | None) -> None:
-        self._steps, self._tool = steps, tool
+    def __init__(
+        self, steps: list[tuple[Step, Observer]], tool: Tool | None, outer: "Call | None" = None
+    ) -> None:
+        self._steps, self._tool, self.outer = steps, tool, outer
         self.faults, self.now = steps[0][1].faults, steps[0][1].now
-        self._outer: Call | None = None
         self._inner_failure: str | None = None  # How the last call of the layer under it ended.
         self._inner_hides_failure = False  # It came as data, and may pass for a success here.
         self._inner_has_pieces = False
@@ -72,6 +76,8 @@ class Call:
         self.next_look = -math.inf  # Until then, `piece_arrived` would have nothing to do.
         self._is_first_piece, self._is_closed = True, False
         self.is_awaited = False  # The host is waiting for the next piece.
+        # The task that waits in its library, if a stop can come while the call runs.
+        self.waiter: weakref.ref[asyncio.Task[Any]] | None = None
 
     def inner_layer(self, tool: Tool | None) -> "Call | None":
         """Return the view of a layer under this one, if what that reports is this same call."""
@@ -82,15 +88,29 @@ class Call:
         steps = self._steps
         if not (is_same and steps) or any(by.context.work() is not s.work for s, by in steps):
             return None
-        inner = Call(steps, tool)
-        inner._outer = self
-        return inner
+        return Call(steps, tool, self)
+
+    def note_waiter(self) -> None:
+        if (task := current_task()) is not None:
+            self.waiter = weakref.ref(task)
+
+    def raise_lost_stop(self) -> None:
+        """Raise a stop's cancellation again, if the outermost library has gone on in spite of it.
+
+        In Python 3.11, `asyncio.wait_for` drops one that comes together with a result, and
+        langchain-openai waits for each piece with that.
+        """
+        if self.outer is not None:
+            self.outer.raise_lost_stop()
+        task = self.waiter and self.waiter()
+        if task and task.cancelling() and any(step.work.stop_asked for step, _ in self._steps):
+            raise asyncio.CancelledError
 
     def streams(self, pieces: Format) -> None:
         """Say what its pieces look like, before the first one."""
         self._failure_in, self._is_alive = pieces
-        if self._outer is not None:
-            self._outer._inner_has_pieces = True
+        if self.outer is not None:
+            self.outer._inner_has_pieces = True
 
     def piece_arrived(self, piece: Any) -> None:
         self.is_awaited = False
@@ -134,7 +154,7 @@ class Call:
         for step, observer in steps:
             with observer.faults.contained("end a call"):
                 failure, is_data = self._failure(error)
-                if (outer := self._outer) is None:
+                if (outer := self.outer) is None:
                     step.end(failure or error)
                 else:
                     outer._inner_failure, outer._inner_hides_failure = failure, is_data
@@ -155,12 +175,18 @@ def begin_call(observers: Sequence[Observer], tool: Tool | None) -> Call | None:
     """Begin a call, unless the running code is in no turn or job of any of the *observers*."""
     if (outer := current.get()) is not None and (inner := outer.inner_layer(tool)):
         return inner
-    steps = []
+    steps, may_be_stopped = [], False
     for observer in observers:
         label = CALLING if tool is None else observer.label(tool, USING)
         if step := begin_step(observer.context, label):
             steps.append((step, observer))
-    return Call(steps, tool) if steps else None
+            may_be_stopped |= step.work.stoppable and not step.work.stop_asked
+    if not steps:
+        return None
+    call = Call(steps, tool)
+    if may_be_stopped:
+        call.note_waiter()
+    return call
 
 
 def leave(token: Token[Call | None]) -> None:

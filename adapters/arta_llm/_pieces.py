@@ -34,15 +34,19 @@ def _fields(value: object) -> dict[str, Any]:
     """Return the fields of a dict or a model. To ask pydantic for a missing one is slow."""
     if isinstance(value, dict):
         return value
-    return {**getattr(value, "__dict__", {}), **(getattr(value, "__pydantic_extra__", None) or {})}
+    fields: dict[str, Any] = getattr(value, "__dict__", {})
+    extra = getattr(value, "__pydantic_extra__", None)
+    return {**fields, **extra} if extra else fields
 
 
 def _is_filled(value: object) -> bool:
+    if not value or isinstance(value, str):
+        return bool(value)
     if isinstance(value, list):
         return any(map(_is_filled, value))
     if isinstance(value, dict) or hasattr(value, "__pydantic_fields_set__"):
         return any(_is_filled(each) for name, each in _fields(value).items() if name not in _LABELS)
-    return bool(value)
+    return True
 
 
 def failure_in_reply(reply: object) -> str | None:

@@ -22,12 +22,7 @@ Begin: TypeAlias = Callable[..., Call | None]
 Returned: TypeAlias = Callable[[Call, Any], Any]
 
 
-def ends(call: Call, result: Any) -> Any:
-    call.end()
-    return result
-
-
-def plain(begin: Begin, returned: Returned = ends) -> Callable[[Function], Function]:
+def plain(begin: Begin, returned: Returned | None = None) -> Callable[[Function], Function]:
     def wrap(original: Function) -> Function:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             if (call := begin(*args, **kwargs)) is None:
@@ -47,7 +42,7 @@ def plain(begin: Begin, returned: Returned = ends) -> Callable[[Function], Funct
     return wrap
 
 
-def awaited(begin: Begin, returned: Returned = ends) -> Callable[[Function], Function]:
+def awaited(begin: Begin, returned: Returned | None = None) -> Callable[[Function], Function]:
     def wrap(original: Function) -> Function:
         async def wrapper(*args: Any, **kwargs: Any) -> Any:
             if (call := begin(*args, **kwargs)) is None:
@@ -67,9 +62,10 @@ def awaited(begin: Begin, returned: Returned = ends) -> Callable[[Function], Fun
     return wrap
 
 
-def _after(call: Call, returned: Returned, result: Any) -> Any:
-    with call.faults.contained("follow a reply"):
-        return returned(call, result)
+def _after(call: Call, returned: Returned | None, result: Any) -> Any:
+    if returned is not None:
+        with call.faults.contained("follow a reply"):
+            return returned(call, result)
     call.end()
     return result
 
@@ -108,23 +104,23 @@ async def watched_async(
     pieces: AsyncIterable[Piece], find: Begin, form: Format, *, has_layers: bool = False
 ) -> AsyncIterator[Piece]:
     """Like `watched`."""
-    iterator = aiter(pieces)
-    if (call := find()) is not None:
-        call.streams(form)
-    following, ask = _first_of(iterator), iterator.__anext__
+    iterator, call = aiter(pieces), find()
+    ask: Callable[[AsyncIterator[Piece]], Awaitable[Piece]] = _first_of
     try:
         while call is None:
-            yield await following
-            following = ask()
-        now = call.now
+            yield await ask(iterator)
+            ask = anext
+        call.streams(form)
+        now, is_inner = call.now, call.outer is not None
         while True:
+            if is_inner:
+                call.raise_lost_stop()
             call.is_awaited = True
-            piece = await (inside_async(call, following) if has_layers else following)
-            call.is_awaited = False
+            piece = await (inside_async(call, ask(iterator)) if has_layers else ask(iterator))
+            call.is_awaited, ask = False, anext
             if now() >= call.next_look:
                 call.piece_arrived(piece)
             yield piece
-            following = ask()
     except StopAsyncIteration:
         if call is not None:
             call.end()
@@ -159,9 +155,14 @@ def inside(call: Call, make: Callable[[], Piece]) -> Piece:
 
 
 async def inside_async(call: Call, making: Awaitable[Piece]) -> Piece:
+    if call.waiter is not None:  # The host may have handed the stream to another task.
+        call.note_waiter()
     token = current.set(call)
     try:
         return await making
+    except StopAsyncIteration:
+        call.raise_lost_stop()
+        raise
     finally:
         leave(token)
 

@@ -225,10 +225,13 @@ class _Conversation:
     async def _read(self, read: Function) -> AsyncIterator[Frame]:
         try:
             async for frame in read():
-                with self._hooks.contained("note a frame"):
-                    self._note(frame)
+                if (kind := frame.get("type")) != "stream_event":
+                    with self._hooks.contained("note a frame"):
+                        self._note(frame)
+                elif self._run and self._run.model and not frame.get("parent_tool_use_id"):
+                    self._run.model.piece_arrived(frame.get("event"))
                 yield frame
-                if frame.get("type") == "result":  # Only now is it there for the host to read.
+                if kind == "result":  # Only now is it there for the host to read.
                     self._end_run()
                 self._frame_passed.set()
         except Exception as error:
@@ -253,11 +256,8 @@ class _Conversation:
         run, parent = self._run, frame.get("parent_tool_use_id")
         if run is None or (parent and parent not in run.tools):  # An earlier run's sub-agent.
             return
-        call = run.tools[parent] if parent else run.model
-        if kind == "stream_event" and call and not parent:
-            call.piece_arrived(frame.get("event"))
-        elif kind in ("assistant", "user"):
-            if call:
+        if kind in ("assistant", "user"):
+            if call := run.tools[parent] if parent else run.model:
                 call.sign_of_life()
             self._note_tools(run, frame["message"]["content"])
         elif kind == "result" and run.model:

@@ -21,7 +21,7 @@ def hook(hooks: Hooks) -> None:
 
     def returned(call: Call, result: Any) -> Any:
         # By class: a model's reply may have fields of any name.
-        if isinstance(result, stream | async_stream):
+        if isinstance(result, (stream, async_stream)):
             _follow(result.response, call)
         elif isinstance(result, raw_responses):
             _follow(result.http_response, call)

@@ -1,18 +1,24 @@
 """LangChain's models and LangGraph's agents in the shared suite, over the openai SDK."""
 
 import asyncio
+import itertools
+from contextlib import suppress
 
+import pytest
+
+from arta_core import Stopped
 from tests.llm.clients import CALLING, shown
 from tests.llm.every_library import (
     Approvals,
     ArtasTools,
     Driver,
     ModelCalls,
+    Suite,
     ToolCalls,
     search_tool,
 )
 from tests.llm.wires import ChatCompletions
-from tests.support import ANA, MARKER
+from tests.support import ANA, MARKER, Pause
 
 
 class Models(Driver):
@@ -20,10 +26,13 @@ class Models(Driver):
 
     def set_up(self):
         from langchain_openai import ChatOpenAI
+        from openai import DefaultAsyncHttpxClient
 
-        url = self.server.url
-        self.model = ChatOpenAI(model="any", api_key="none", base_url=url, max_retries=0)
-        self.stack.push_async_callback(self.model.root_async_client.close)
+        # Older versions keep one client for each address, and a later test may get this port.
+        client = DefaultAsyncHttpxClient()
+        self.stack.push_async_callback(client.aclose)
+        where = {"base_url": self.server.url, "http_async_client": client}
+        self.model = ChatOpenAI(model="any", api_key="none", max_retries=0, **where)
 
     async def ask_async(self, stream):
         if stream:
@@ -38,6 +47,10 @@ class Models(Driver):
 
 class Agents(Models):
     request, thread = {"messages": [MARKER]}, {"configurable": {"thread_id": "1"}}
+
+    def set_up(self):
+        super().set_up()
+        self.agent()  # Its imports take seconds, which a test's waits must not count.
 
     def agent(self, tools=(), approval=False):
         from langchain.agents import create_agent
@@ -66,11 +79,68 @@ class Agents(Models):
         return agent.invoke(self.request, self.thread)["messages"][-1].content
 
 
-class TestModels(ModelCalls):
+class LostStops(Suite):
+    """In Python 3.11, the `wait_for` in langchain-openai can drop a cancellation."""
+
+    @pytest.mark.parametrize("result", range(3), ids=["the headers", "a piece", "the end"])
+    async def test_a_stop_that_comes_with_a_result_ends_the_stream(
+        self, arta, attached, driver, monkeypatch, result
+    ):
+        if not hasattr(driver.model, "stream_chunk_timeout"):
+            pytest.skip("this version does not use wait_for")
+        pause, waits, wire = Pause(), itertools.count(), driver.wire
+
+        async def wait_for(awaitable, timeout):  # noqa: ASYNC109
+            try:
+                return await awaitable
+            finally:
+                if timeout == driver.model.stream_chunk_timeout and next(waits) == result:
+                    with suppress(asyncio.CancelledError):
+                        await pause()
+
+        gate = driver.server.gate()
+        parts = [[gate], [wire.piece, gate], [wire.piece, wire.closing[-1]]]
+        driver.server.will_send(wire.stream(*parts[result]))
+        monkeypatch.setattr(asyncio, "wait_for", wait_for)
+        await self.stopped(arta, driver.ask("async stream"), pause.reached())
+
+
+class TestModels(ModelCalls, LostStops):
     Driver = Models
 
+    async def test_a_stop_spares_a_stream_that_is_shielded_or_cleans_up(
+        self, arta, attached, driver
+    ):
+        job, said = arta.job("Research", origin=ANA, stoppable=True), []
+        cancelled, has_begun = asyncio.Event(), asyncio.Event()
 
-class TestAgents(ModelCalls, ToolCalls, Approvals, ArtasTools):
+        async def read(stream):
+            await cancelled.wait()
+            said.append("".join([piece.content async for piece in stream]))
+
+        async def work():
+            async with job:
+                await anext(stream := driver.model.astream(MARKER))
+                reading = asyncio.create_task(read(stream))
+                has_begun.set()
+                try:
+                    await asyncio.shield(reading)
+                finally:
+                    cancelled.set()
+                    await reading
+                    await read(driver.model.astream(MARKER))
+
+        driver.will_say("stream")
+        driver.will_say("stream")
+        working = asyncio.create_task(work())
+        await has_begun.wait()
+        await arta.stop(job.id)
+        with pytest.raises(Stopped):
+            await working
+        assert said == [MARKER] * 2
+
+
+class TestAgents(ModelCalls, LostStops, ToolCalls, Approvals, ArtasTools):
     Driver = Agents
 
     async def test_a_step_around_an_interrupt_waits_and_then_goes_on(self, arta, attached, driver):
