@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import sys
+from functools import cache
 
 import pytest
 
@@ -57,7 +58,9 @@ def _refuse_other_hosts(name, arguments):
             raise OSError("a test may reach only loopback")
 
 
-sys.addaudithook(_refuse_other_hosts)
+@cache
+def _audit():
+    sys.addaudithook(_refuse_other_hosts)  # It lasts, and would slow a benchmark that imports this.
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +71,7 @@ def only_loopback(_own_environment, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in OFFLINE.items():
         monkeypatch.setenv(name, value)
+    _audit()
     _strays = []
     yield
     tried, _strays = _strays, None

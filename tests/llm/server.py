@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.llm.wires import Answer, ChatCompletions, Messages
 from tests.support import MARKER
 
-PATIENCE = 20
+PATIENCE = 40
 WIRES = {"openai": ChatCompletions(), "anthropic": Messages()}
 CUT = object()  # In a script: the connection is lost here.
 

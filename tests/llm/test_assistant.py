@@ -28,7 +28,8 @@ def model_with(gate, asked):
         if last["role"] == "tool" and last["tool_call_id"] == "call_task_tool":
             return WIRE.calls(False, "research", {"question": "Which day?"})
         if last["role"] == "user" and not text.endswith("?"):
-            (handle,) = re.findall(r'handle="(\w+)"', text)
+            # The turn that has just answered in this chat may still be listed too.
+            (handle,) = re.findall(r'task="comparing flights".* handle="(\w+)"', text)
             tool = "stop_tool" if text.endswith("Stop it") else "notify_tool"
             return WIRE.calls(False, tool, {"handle": handle})
         return says(text)
@@ -48,6 +49,9 @@ async def test_a_person_follows_and_stops_research_from_another_chat(
         telegram.say(TG_ANA, "Research cheap flights")
         await eventually(gate.reached.is_set, 60)
         return gate
+
+    async def has_stopped():
+        return 'task="comparing flights" status="stopped"' in await ask("And now?")
 
     asked = []
     settings = {"MODEL": "openai-chat:any", "OWNER": "telegram:10,discord:900"}
@@ -70,7 +74,8 @@ async def test_a_person_follows_and_stops_research_from_another_chat(
     assert (await gateway.reply(30)).text.startswith("Answered: comparing flights")
 
     await start_research()
-    assert (await ask("Stop it")).startswith("Stopped comparing flights")
+    assert re.match("Stopp(ed|ing) comparing flights", await ask("Stop it"))
+    await eventually(has_stopped)
     assert not any("stranger" in text or "arta_awareness" in first for first, text in asked)
     assert not telegram.replies
     assert not gateway.replies

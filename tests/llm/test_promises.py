@@ -110,6 +110,7 @@ async def test_results_errors_and_requests_are_the_same_with_arta(arta, model, a
 async def test_they_are_the_same_with_a_broken_arta(arta, model, attach, step, expect_faults):
     without = await everything_seen(arta, model)
     attach(arta)
+    gc.collect()  # Or a stream that an earlier test has left could end inside the block.
     with broken(step):
         assert await everything_seen(arta, model) == without
     assert set(expect_faults) == {f"could not {step} (ZeroDivisionError)"}
@@ -149,6 +150,7 @@ def no_collections():
     gc.disable()
     yield
     gc.enable()
+    gc.collect()
 
 
 async def test_a_stream_is_freed_as_soon_as_it_is_without_arta(arta, model, attach, no_collections):

@@ -23,7 +23,7 @@ class PydanticAi(Driver):
     ways = ("async", "async stream", "plain")
 
     def set_up(self):
-        import pydantic_ai
+        import pydantic_ai.models.openai  # It takes seconds, which a test's waits must not count.
 
         self.library = pydantic_ai
 

@@ -205,7 +205,7 @@ async def test_a_stream_that_the_host_lets_go_of_ends_when_it_is_collected(arta,
         response = weakref.ref(stream.response)
         del stream
         await collected(response)
-        assert shown(arta) == BETWEEN_STEPS
+        await eventually(lambda: shown(arta) == BETWEEN_STEPS)  # Any thread may be the collector.
 
 
 @pytest.mark.parametrize("has_read", [False, True], ids=["unread", "partly read"])

@@ -18,11 +18,16 @@ from tests.llm.every_library import (
     search_tool,
 )
 from tests.llm.fixtures import claude_environment
-from tests.llm.server import refusal
+from tests.llm.server import PATIENCE, refusal
 from tests.llm.wires import Messages
 from tests.support import ANA, BO, MARKER, Pause, eventually
 
 WAY = "async stream"  # The CLI always streams.
+
+
+@pytest.fixture(autouse=True)
+def _patience(monkeypatch):
+    monkeypatch.setattr("arta_llm._libraries.claude_agent_sdk._WINDS_UP", PATIENCE)
 
 
 class Claude(Driver):
@@ -138,6 +143,7 @@ class TestClaudeAgentSdk(ModelCalls, ToolCalls):
             with arta.turn(ANA):
                 await client.query(MARKER)
                 await reached(gate)
+                await eventually(lambda: shown(arta)[1] == CALLING)
                 with arta.turn(BO):
                     await client.query(MARKER)
                     await client.set_permission_mode("default")  # So the prompt has been read.
