@@ -1,8 +1,5 @@
 """One person's assistant on Telegram and Discord. It knows what it is doing in their other chats.
 
-Ask it to research something in one chat. In another, ask what is going on, ask to be told when
-it is done, or tell it to stop.
-
 Run it after `pip install "pydantic-ai-slim[openai]"`, with TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN
 and OPENAI_API_KEY set, MODEL like "openai:gpt-5", and OWNER like "telegram:10,discord:900".
 """
@@ -12,7 +9,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 
-import discord
+from discord import AllowedMentions, Client, Intents, Message
 from pydantic_ai import Agent, ModelMessage
 from telegram import Update
 from telegram.ext import Application, MessageHandler, filters
@@ -24,12 +21,10 @@ from arta_core import Arta
 
 MODEL, OWNER = os.environ["MODEL"], os.environ["OWNER"].split(",")
 arta = Arta("assistant", allow=OWNER, people={"owner": OWNER})
-agent = Agent(
-    MODEL,
-    instructions="You are a helpful assistant. Label long work with task_tool before you begin it.",
-    tools=[arta.task_tool, arta.notify_tool, arta.stop_tool],
-)
+tools = [arta.task_tool, arta.notify_tool, arta.stop_tool]
+agent = Agent(MODEL, instructions="Label long work with task_tool before you begin.", tools=tools)
 histories: dict[str, deque[list[ModelMessage]]] = defaultdict(lambda: deque(maxlen=10))
+client = Client(intents=Intents.default(), allowed_mentions=AllowedMentions.none())
 
 
 @agent.tool_plain
@@ -54,17 +49,14 @@ async def on_telegram(update: Update, context: object) -> None:
         await answer(update.message.text, update.message.reply_text)
 
 
-class Client(discord.Client):
-    async def on_message(self, message: discord.Message) -> None:
-        await answer(message.content, message.reply)
+@client.event
+async def on_message(message: Message) -> None:
+    await answer(message.content, message.reply)
 
 
 async def main() -> None:
     application = Application.builder().token(os.environ["TELEGRAM_BOT_TOKEN"]).build()
     application.add_handler(MessageHandler(filters.TEXT, on_telegram, block=False))
-    client = Client(
-        intents=discord.Intents.default(), allowed_mentions=discord.AllowedMentions.none()
-    )
     arta_telegram.attach(application, arta, track=arta_telegram.is_addressed, stoppable=True)
     arta_discord.attach(client, arta, track=arta_discord.is_addressed, stoppable=True)
     arta_llm.attach(arta, tools={"research": "researching"})
