@@ -25,7 +25,9 @@ class Client(NamedTuple):
     wire: str = "ChatCompletions"
     call: str = "a call"
     streams: bool = True
-    outlasts_a_detach: bool = True
+    has_subprocess: bool = False
+    is_hooked_as_it_connects: bool = False  # So each side needs a connection of its own.
+    pairs_a_connection: int = 10_000
 
 
 async def search(query: str) -> str:
@@ -168,6 +170,13 @@ CLIENTS = {
     "pydantic-ai-slim": Client(_pydantic_ai, call=_AGENTS_RUN),
     "langchain": Client(_langchain, call=_AGENTS_RUN),
     "openai-agents": Client(_openai_agents, call=_AGENTS_RUN),
-    "mcp": Client(_mcp, call="a tool call over stdio", streams=False),
-    "claude-agent-sdk": Client(_claude_agent_sdk, "Messages", "a query", outlasts_a_detach=False),
+    "mcp": Client(_mcp, call="a tool call over stdio", streams=False, has_subprocess=True),
+    "claude-agent-sdk": Client(
+        _claude_agent_sdk,
+        "Messages",
+        "a query",
+        has_subprocess=True,
+        is_hooked_as_it_connects=True,
+        pairs_a_connection=15,  # Its history grows, which makes each query slower.
+    ),
 }

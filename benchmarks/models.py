@@ -1,39 +1,48 @@
 """What arta_llm adds to a call and to a piece of a stream, through each library over loopback.
 
 The server only copies prepared bytes, so nearly all of the time without ARTA is the library's own.
+Times are this process's CPU time, which a busy machine changes little. Where a library does most
+of its work in a subprocess, the time without ARTA is by the clock.
+
 The libraries are large, so they get an environment of their own, and each gets a process.
 """
 
 import asyncio
+import gc
 import itertools
 import json
+import math
 import os
 import re
 import subprocess
 import sys
 import time
 import tomllib
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, suppress
-from dataclasses import astuple, replace
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import AsyncExitStack, ExitStack, aclosing, contextmanager, suppress
+from dataclasses import astuple, dataclass
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import arta_llm
 from arta_core import Arta
 from arta_llm import _calls
 from benchmarks.measuring import Figure, direct_chat
-from benchmarks.model_clients import CLIENTS, Use
+from benchmarks.model_clients import CLIENTS, Client, Use
 
 ROOT = Path(__file__).parent.parent
 AT_MOST = 0.05
-CALLS, PIECES = 10, 200
-ROUNDS, SECONDS = 201, 20  # For one figure, whichever comes first.
+PIECES = 200
+TRIAL = 0.01  # Seconds. A short one seldom meets a change in the machine's speed.
+LEAST_PAIRS = 15
+# A figure is measured until it is this precise, or for SECONDS. If it may then still be on either
+# side of its limit, that goes on.
+PRECISE, SECONDS, SECONDS_IN_DOUBT = 0.01, 5, 20
 
 
 async def figures() -> AsyncIterator[Figure]:
@@ -48,8 +57,8 @@ def _environment() -> Path:
     home, uv = ROOT / ".venvs/benchmarks", Path(sys.executable).with_name("uv")
     newest = tomllib.loads((ROOT / "tests/environments/models.toml").read_text())["newest"]
     python = home / "bin/python"
-    _run(uv, "venv", "-q", "--clear", "--python", sys.executable, home)
-    _run(uv, "pip", "install", "-q", "--python", python, "-e", ".", "pytest", *newest["install"])
+    _run(uv, "venv", "-q", "--allow-existing", "--python", sys.executable, home)
+    _run(uv, "pip", "install", "-qU", "--python", python, "-e", ".", "pytest", *newest["install"])
     return python
 
 
@@ -58,60 +67,121 @@ def _run(*command: str | Path) -> str:
 
 
 async def _measure(name: str) -> AsyncIterator[Figure]:
-    wire = getattr(import_module("tests.llm.wires"), CLIENTS[name].wire)()
+    client = CLIENTS[name]
+    wire = getattr(import_module("tests.llm.wires"), client.wire)()
     async with await asyncio.start_server(partial(_serve, wire), "127.0.0.1") as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         # Whatever a library meant for another host would come to this server, and go no further.
         os.environ.update(HTTP_PROXY=url, HTTPS_PROXY=url, NO_PROXY="127.0.0.1")
-        title, client = f"{name} {version(name)}, added to", CLIENTS[name]
-        yield await _added(f"{title} {client.call}", Arta(), name, url, stream=False)
+        title, trials = f"{name} {version(name)}, added to", partial(_Trials, client, url)
+        yield await _added(f"{title} {client.call}", trials(Arta(), stream=False), AT_MOST)
         if not client.streams:
             return
-        yield await _added(f"{title} a piece of a stream", Arta(), name, url, stream=True)
+        yield await _added(f"{title} a piece of a stream", trials(Arta(), stream=True), AT_MOST)
         # Over loopback, most pieces come so soon after another that they share its sign of life.
         # By this clock none does, as with a slow model. The wait between its pieces is not counted.
         slow = Arta(clock=partial(next, itertools.count(time.time(), _calls.SAME_MOMENT * 1.1)))
-        figure = await _added(f"{title} a piece after a pause", slow, name, url, stream=True)
-        yield replace(figure, at_most=None)
+        yield await _added(f"{title} a piece after a pause", trials(slow, stream=True), None)
 
 
-async def _added(title: str, arta: Arta, name: str, url: str, *, stream: bool) -> Figure:
+async def _added(title: str, trials: "_Trials", at_most: float | None) -> Figure:
     """The difference is far below the noise of one trial, so take the median of many pairs."""
-    client = CLIENTS[name]
+    shares, bare, began = list[float](), list[float](), math.inf
+    async with aclosing(trials.pairs()) as pairs:
+        async for added, without in pairs:
+            began = min(began, time.monotonic())
+            shares.append(added / without)
+            bare.append(without)
+            if len(shares) >= LEAST_PAIRS and _is_enough(shares, time.monotonic() - began, at_most):
+                break
+    (low, high), without = _bounds_of_median(shares), median(bare)
+    unit = f"µs ± {(high - low) / 2 * without:.1f}"
+    return Figure(title, median(shares) * without, unit, ("without ARTA", without), at_most)
 
-    async def microseconds(*, attached: bool) -> float:
-        async with AsyncExitStack() as sample:
-            # After a change to a class, Python optimises its code anew. So both sides change
-            # the classes, and both have a trial that does not count.
-            attachment = arta_llm.attach(arta)
-            sample.callback(attachment.detach)
-            if not attached:
-                attachment.detach()
-            use = shared or await client.connect(url, sample)
-            with arta.turn(direct_chat(1)):
-                with patch.object(_calls, "Call", wraps=_calls.Call) as calls:
-                    pieces = await use(stream)
-                if calls.called != attached or (stream and pieces < PIECES):
-                    raise AssertionError("the call is wrong or unseen, so its speed means nothing")
-                await trial(use)
-                return await trial(use)
 
-    async def trial(use: Use) -> float:
-        began = time.perf_counter()
-        for _ in range(1 if stream else CALLS):
-            await use(stream)
-        return (time.perf_counter() - began) / (PIECES if stream else CALLS) * 1e6
+def _is_enough(shares: list[float], seconds: float, at_most: float | None) -> bool:
+    if at_most is None:
+        return True
+    low, high = _bounds_of_median(shares)
+    if low <= at_most <= high:
+        return seconds > SECONDS_IN_DOUBT
+    return seconds > SECONDS or high - low < PRECISE
 
-    bare, added = list[float](), list[float]()
-    async with AsyncExitStack() as stack:
-        shared = await client.connect(url, stack) if client.outlasts_a_detach else None
-        deadline = time.monotonic() + SECONDS
-        while len(bare) < ROUNDS and time.monotonic() < deadline:
-            order = (False, True) if len(bare) % 2 else (True, False)
-            took = {attached: await microseconds(attached=attached) for attached in order}
-            bare.append(took[False])
-            added.append(took[True] - took[False])
-    return Figure(title, median(added), "µs", ("without ARTA", median(bare)), at_most=AT_MOST)
+
+def _bounds_of_median(values: list[float]) -> tuple[float, float]:
+    """Return its 99% confidence interval, which holds for any distribution."""
+    outside = max(0, int(len(values) / 2 - 1.29 * math.sqrt(len(values))) - 1)
+    ordered = sorted(values)
+    return ordered[outside], ordered[-1 - outside]
+
+
+@dataclass
+class _Trials:
+    client: Client
+    url: str
+    arta: Arta
+    stream: bool
+
+    async def pairs(self) -> AsyncGenerator[tuple[float, float], None]:
+        """Yield the microseconds that ARTA adds to a call or a piece, and those without it."""
+        while True:
+            async with AsyncExitStack() as stack:
+                uses = await self._connect(stack)
+                for number in range(self.client.pairs_a_connection):
+                    order = (False, True) if number % 2 else (True, False)
+                    took = {side: await self._time(uses[side], attached=side) for side in order}
+                    yield took[True].cpu - took[False].cpu, self._whole(took[False])
+
+    def _whole(self, took: "_Took") -> float:
+        return took.wall if self.client.has_subprocess else took.cpu
+
+    async def _connect(self, stack: AsyncExitStack) -> dict[bool, Use]:
+        """Return a way to make the call for each side, and check that ARTA sees only one."""
+        uses = dict.fromkeys((False, True), await self.client.connect(self.url, stack))
+        if self.client.is_hooked_as_it_connects:
+            stack.callback(arta_llm.attach(self.arta).detach)
+            uses[True] = await self.client.connect(self.url, stack)
+        for attached, use in uses.items():
+            with self._turn(attached), patch.object(_calls, "Call", wraps=_calls.Call) as calls:
+                pieces = await use(self.stream)
+            if calls.called != attached or (self.stream and pieces < PIECES):
+                raise AssertionError("the call is wrong or unseen, so its speed means nothing")
+        return uses
+
+    @contextmanager
+    def _turn(self, attached: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            if not self.client.is_hooked_as_it_connects:
+                # After a change to a class, Python optimises its code anew. So both sides change
+                # the classes, and both have a trial that does not count.
+                attachment = arta_llm.attach(self.arta)
+                stack.callback(attachment.detach)
+                if not attached:
+                    attachment.detach()
+                gc.collect(0)  # Or that garbage would be charged to the calls.
+            stack.enter_context(self.arta.turn(direct_chat(1)))
+            yield
+
+    async def _time(self, use: Use, *, attached: bool) -> "_Took":
+        with self._turn(attached):
+            await self._trial(use)
+            return await self._trial(use)
+
+    async def _trial(self, use: Use) -> "_Took":
+        """Return the median of a few calls, so that one which was preempted does not count."""
+        took, scale = list[_Took](), 1e6 / (PIECES if self.stream else 1)
+        while sum(self._whole(each) for each in took) < TRIAL * scale:
+            cpu, wall = time.process_time(), time.perf_counter()
+            await use(self.stream)
+            took.append(
+                _Took((time.process_time() - cpu) * scale, (time.perf_counter() - wall) * scale)
+            )
+        return _Took(*map(median, zip(*took, strict=True)))
+
+
+class _Took(NamedTuple):
+    cpu: float
+    wall: float
 
 
 async def _serve(wire: Any, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
