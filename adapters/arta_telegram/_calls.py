@@ -54,11 +54,6 @@ class Calls:
         self._sent(method, params, result)
         return result
 
-    def presume(self, bot: Bot, method: str, params: Json) -> None:
-        """Note a call that is going to be made where no hook sees it."""
-        if self._begin(bot, method, params):
-            self._sent(method, params, None)
-
     def _begin(self, bot: Bot, method: str, params: Json) -> bool:
         """Return whether the call sends or edits a message."""
         method = method.lower()  # Telegram ignores its letter case.

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, Generic, TypeAlias
 
@@ -66,6 +66,7 @@ class Adapter(Generic[Event]):
         self.has_allow = allow is not None or arta._access.allow is not None
         self._no_turn = Turn(self._context, self._faults, None)
         self._has_sent_notices = False
+        self._last_loop: tuple[_runtime.Loop, AsyncGenerator[None]] | None = None
         self._facts = Facts(arta._backend, platform.name, self._faults)
         self._undo, self._on_its_loop = ExitStack(), ExitStack()
 
@@ -80,6 +81,7 @@ class Adapter(Generic[Event]):
             self._context.add_control_flow(*self._platform.control_flow)
             self.on_detach(watch_logs(self._context, self._platform.loggers))
             self.on_detach(lambda: self._arta._notifier.stop_serving(self._bot))
+            self.on_detach(lambda: self._arta._notifier.give_up(self._bot))
             self.on_detach(self._facts.close)
             self.on_detach(self._on_its_loop.close)
             self.attached = True
@@ -342,15 +344,39 @@ class Adapter(Generic[Event]):
         with self.contained("start to send notices"):
             self._facts.when_recalled(key, send, loop)
 
-    async def finish_notices(self) -> None:
-        """At the bot's shutdown: send what is due within 2 s, and no more until `send_notices`."""
-        with self.contained("finish sending notices"):
-            await asyncio.wrap_future(self._arta._notifier.finish(self._bot))
+    async def finish_notices(self, *, last: bool = True) -> None:
+        """At the bot's shutdown: send what is due within 2 s, and no more until `send_notices`.
 
-    def finish_notices_sync(self) -> None:
+        Unless it is the *last* chance, what is still owed is not logged as lost before the detach.
+        """
+        with self.contained("finish sending notices"):
+            await asyncio.wrap_future(self._arta._notifier.finish(self._bot, last=last))
+
+    def finish_notices_sync(self, *, last: bool = True) -> None:
         """Do as `finish_notices`, for a library without async."""
         with self.contained("finish sending notices"):
-            self._arta._notifier.finish(self._bot).result()
+            self._arta._notifier.finish(self._bot, last=last).result()
+
+    def at_loop_end(self, finish: Callable[[], Awaitable[object]]) -> None:
+        """Have the running loop await *finish* once it has ended all tasks, as `asyncio.run` does.
+
+        It is for the last notices. Only the first call on the latest loop counts.
+        """
+        loop = _runtime.running_loop()
+        if loop is None or (self._last_loop is not None and self._last_loop[0] is loop):
+            return
+
+        async def until_end() -> AsyncGenerator[None]:  # A loop closes these last of all.
+            try:
+                yield
+            finally:
+                if self.attached and self._last_loop is not None and self._last_loop[0] is loop:
+                    with self.contained("finish sending notices"):
+                        await finish()
+
+        self._last_loop = loop, until_end()
+        with suppress(StopIteration):
+            self._last_loop[1].asend(None).send(None)
 
     # Facts that outlast a restart
 

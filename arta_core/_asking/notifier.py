@@ -62,6 +62,7 @@ class Notifier:
 
     def _begin(self) -> None:
         self._senders: dict[str, Sender] = {}
+        self._left: dict[Bot, int] = {}  # How many each bot still owed when it last finished.
         self._ended = BoundedMap[str, float](2 * MAX_IN_GROUP)
         self._has_requests = self._backend.shared  # Until then, no thread is needed.
 
@@ -73,6 +74,7 @@ class Notifier:
                 if earlier.bot is bot and earlier.loop is loop and not earlier.is_closed:
                     return
                 earlier.is_closed = True
+            self._left.pop(bot, None)
             owed = Owed(via, self._backend, self._ended)
             self._senders[via] = sender = Sender(bot, loop, owed, self._questions, faults)
         if self._has_requests:
@@ -82,6 +84,13 @@ class Notifier:
         with self._backend.registry.lock:
             for via in [via for via, sender in self._senders.items() if sender.bot is bot]:
                 self._senders.pop(via).is_closed = True
+
+    def give_up(self, bot: Bot) -> None:
+        """Log what *bot* has finished without sending, unless a store keeps it."""
+        if (count := self._left.pop(bot, 0)) and not self._backend.shared:
+            log.warning(
+                "notices still owed at this shutdown, with no store to keep them: %d", count
+            )
 
     def place_for(self, asker: Origin | None) -> str | None:
         """Return where a notice for *asker* would go, or None if nothing here can send one."""
@@ -94,15 +103,21 @@ class Notifier:
         """Send what is due. The result is done within *seconds*. To *hurry* skips a chat's gap."""
         return self._flush(self._open_senders(), seconds, hurry=hurry, close=False)
 
-    def finish(self, bot: Bot) -> Future[None]:
+    def finish(self, bot: Bot, *, last: bool) -> Future[None]:
         """Do as `flush` for one bot, and then stop serving it."""
         senders = [sender for sender in self._open_senders() if sender.bot is bot]
         for sender in senders:  # A library may close its loop without ending the host's tasks.
             self._backend.registry.cut_short(sender.owed.via, with_handlers=False)
-        return self._flush(senders, EXIT_WAIT, hurry=True, close=True)
+        return self._flush(senders, EXIT_WAIT, hurry=True, close=True, last=last)
 
     def _flush(
-        self, senders: list["Sender"], seconds: float, *, hurry: bool, close: bool
+        self,
+        senders: list["Sender"],
+        seconds: float,
+        *,
+        hurry: bool,
+        close: bool,
+        last: bool = True,
     ) -> Future[None]:
         async def flush() -> None:
             await asyncio.gather(*(sender.flush(seconds, hurry) for sender in senders))
@@ -111,10 +126,9 @@ class Notifier:
         def end() -> None:
             for sender in senders if close else ():
                 self.stop_serving(sender.bot)
-                if (count := len(sender.owed)) and not self._backend.shared:
-                    log.warning(
-                        "notices still owed at this shutdown, with no store to keep them: %d", count
-                    )
+                self._left[sender.bot] = self._left.get(sender.bot, 0) + len(sender.owed)
+                if last:
+                    self.give_up(sender.bot)
 
         if senders and self._has_requests:
             return _runtime.spawn(flush())
@@ -126,6 +140,8 @@ class Notifier:
     def _flush_at_exit(self) -> Future[None]:
         running = [sender for sender in self._open_senders() if sender.loop.is_running()]
         for sender in running:  # Its handlers are on threads that the exit does not wait for.
+            if not self._backend.shared:  # Else they read as interrupted, and may run again.
+                self._backend.registry.cut_jobs_short(sender.owed.via)
             self._backend.registry.cut_short(sender.owed.via, with_handlers=True)
         return self._flush(running, EXIT_WAIT, hurry=True, close=True)
 

@@ -241,6 +241,14 @@ class Lifecycle:
                     turn.cut_short = turn.lingered = True
                     self._end(turn, now)
 
+    def cut_jobs_short(self, via: str) -> None:
+        """End a bot's running jobs, whose threads the process is leaving behind."""
+        with self.lock as now:
+            for job in [job for job in self.tables.jobs.values() if job.holds]:
+                if job.origin and job.origin.via == via and job.outcome is None:
+                    job.cut_short = job.lingered = True
+                    self._end_job(job, now)
+
     def end_unstarted(self, job: Work) -> None:
         """Record the end of a job that has not run here, in the place of its queued self."""
         with self.lock as now:

@@ -448,6 +448,15 @@ async def test_a_turn_that_is_silent_for_an_hour_is_lost_contact_until_its_end(a
     assert (await chat.notice())[1].startswith("Failed: Export")
 
 
+async def test_what_a_later_chance_may_send_is_logged_only_at_the_detach(arta, caplog):
+    chat, running = Chat(arta), await export(arta, ANA, notify=True)
+    await chat.adapter.finish_notices(last=False)
+    assert "still owed" not in caplog.text
+    chat.attachment.detach()
+    assert "with no store to keep them: 1" in caplog.text
+    await running.finish()
+
+
 async def test_what_a_shutdown_without_a_store_leaves_owed_is_logged(arta, caplog):
     chat, running = Chat(arta), await export(arta, ANA, notify=True)
     await chat.adapter.finish_notices()
