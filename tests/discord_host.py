@@ -17,6 +17,10 @@ commands = import_module(f"{discord.__name__}.ext.commands")
 LIBRARY = {"discord": "discord.py", "pycord": "py-cord"}.get(discord.__title__, discord.__title__)
 _SYNCS = (": on_connect", ": app_command_preparation")  # The forks' tasks, by their names' ends.
 
+# A loop ends after its test's patches, and a bot then sends its last notices. None may get out.
+_ADDRESS = "base" if LIBRARY == "py-cord" else "BASE"
+setattr(discord.http.Route, _ADDRESS, "http://127.0.0.1:9")
+
 
 def only(*libraries):
     """Mark a test of something that only these libraries have."""
@@ -25,8 +29,7 @@ def only(*libraries):
 
 def point_at(server, mocker):
     """Send all of the library's requests to *server*. The forks ask it for the gateway."""
-    address = "base" if LIBRARY == "py-cord" else "BASE"
-    mocker.patch.object(discord.http.Route, address, server.api_url)
+    mocker.patch.object(discord.http.Route, _ADDRESS, server.api_url)
     if LIBRARY == "discord.py":
         socket = discord.gateway.DiscordWebSocket
         mocker.patch.object(socket, "DEFAULT_GATEWAY", yarl.URL(server.gateway_url))

@@ -74,7 +74,9 @@ def attach(
     )
     with adapter.attaching() as attachment:
         publishes, is_private = publish and command is not None, allow is not None
-        hook = _Hook(library, client, adapter, publishes=publishes, is_private=is_private)
+        hook = _Hook(
+            library, client, adapter, platform.notices, publishes=publishes, is_private=is_private
+        )
         adapter.override(client, "_arta_hook", hook)
         adapter.on_forget(lambda account: platform.recent_origin.cache_clear())
     return attachment
@@ -85,7 +87,7 @@ class Discord(Platform[Event]):
     reply_limit = 2000
 
     def __init__(self, library: Library, client: Client) -> None:
-        self._library, self._notices = library, Notices(library, client)
+        self._library, self.notices = library, Notices(library, client)
         self.loggers = (library.package,)
         # People write several times in a row, and an origin takes longer to make than to find.
         self.recent_origin = lru_cache(_RECENT_ORIGINS)(_events.new_origin)
@@ -113,7 +115,7 @@ class Discord(Platform[Event]):
         return "direct" if _ID.fullmatch(asker.account or "") else None
 
     async def send_notice(self, asker: Origin, text: str) -> None:
-        await self._notices.send(asker, text)
+        await self.notices.send(asker, text)
 
 
 class _Hook:
@@ -124,11 +126,13 @@ class _Hook:
         library: Library,
         client: Client,
         adapter: Adapter[Event],
+        notices: Notices,
         *,
         publishes: bool,
         is_private: bool,
     ) -> None:
         self._library, self._client, self._adapter = library, client, adapter
+        self._notices = notices
         self._sends, self._waits = Sends(library, client, adapter), Waits(library, client, adapter)
         self._turns = Turns(library, client, adapter, self._waits, is_private=is_private)
         self._publisher, self._publishes = Publisher(library, client, adapter), publishes
@@ -219,7 +223,7 @@ class _Hook:
             return
         with self._adapter.contained("start to send notices"), self._adapter.outside_turns():
             if (via := _events.via_of(self._client)) is not None:
-                self._adapter.send_notices(via)
+                self._notices.start(self._adapter, via)
         if self._publishes:
             with self._adapter.contained("start to publish"):
                 self._start(self._publisher.publish)
@@ -227,7 +231,7 @@ class _Hook:
     async def closing(self, client: Client) -> None:
         if client is self._client:
             self._sends.cut_short()
-            await self._adapter.finish_notices()
+            await self._adapter.finish_notices(last=False)
 
     def _start(self, work: Function) -> None:
         with self._adapter.outside_turns():  # What ARTA sends is no sign of anybody's life.

@@ -3,15 +3,16 @@
 import asyncio
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 import aiohttp
 
 from arta_core import Origin
-from arta_core.adapter import Undeliverable
+from arta_core.adapter import Adapter, Undeliverable
 from arta_discord._command import plain_message
-from arta_discord._libraries import Client, Library, Payload, global_limit_of
+from arta_discord._libraries import Client, Event, Library, Payload, global_limit_of
 
 # Seconds until the next try.
 AFTER_A_BAN = 3600.0
@@ -23,6 +24,7 @@ _CHATS_OPENED_TOO_FAST = 40003
 _TAKES_NO_MESSAGES = (50007, 50278)  # The person has closed them, or shares no server.
 _NOT_REACHED = (502, 503)  # Nothing behind Discord's proxy took the request.
 _NETWORK = (OSError, aiohttp.ClientError)
+_SESSION = "_HTTPClient__session"  # Of `client.http`, in each library.
 
 
 class _TooManyRequests(Exception):
@@ -36,11 +38,44 @@ class Notices:
         # The core pauses only the chat that was refused, but some refusals hold for the whole bot.
         # Discord bans an address that goes on asking.
         self._paused_until, self._paused_by = 0.0, ""
+        self._is_reopened = False
+
+    def start(self, adapter: Adapter[Event], via: str) -> None:
+        """Send from the running loop, and once more as that ends.
+
+        `asyncio.run` cancels the handlers only after the client has closed, if that closes at all.
+        """
+        # The close ends the connector. One of another kind may be a proxy, not to be gone round.
+        connector = getattr(getattr(self._client.http, _SESSION, None), "connector", None)
+        can_reopen = type(connector) is aiohttp.TCPConnector
+
+        async def finish() -> None:
+            async with (
+                self._reopened() if can_reopen and self._client.is_closed() else nullcontext()
+            ):
+                adapter.send_notices(via)
+                await adapter.finish_notices()
+
+        adapter.send_notices(via)
+        adapter.at_loop_end(finish)
+
+    @asynccontextmanager
+    async def _reopened(self) -> AsyncIterator[None]:
+        http = self._client.http
+        closed = getattr(http, _SESSION)
+        async with aiohttp.ClientSession() as session:
+            setattr(http, _SESSION, session)
+            self._is_reopened = True
+            try:
+                yield
+            finally:
+                self._is_reopened = False
+                setattr(http, _SESSION, closed)
 
     async def send(self, asker: Origin, text: str) -> None:
         """Raise `Undeliverable` unless it has arrived."""
         chat, limit = asker.account or "", global_limit_of(self._client)
-        if self._client.is_closed() or (limit and not limit.is_set()):
+        if (self._client.is_closed() and not self._is_reopened) or (limit and not limit.is_set()):
             raise Undeliverable(retry_after=0)
         if chat != self._paused_by and (pause := self._paused_until - time.monotonic()) > 0:
             raise Undeliverable(retry_after=min(pause, AFTER_A_BAD_TOKEN))

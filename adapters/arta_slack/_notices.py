@@ -2,8 +2,7 @@
 
 import asyncio
 import copy
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 from arta_core import Origin, StoreUnavailable
@@ -23,8 +22,6 @@ class Notices:
         self._adapter, self._bolt = adapter, bolt
         self._key = f"app {bolt.fingerprint}"
         self._workspaces = Adapter.BoundedMap[str, str](MAX_ACCOUNTS)
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._until_shutdown: AsyncGenerator[None] | None = None
         self._last_cause: str | None = None
 
     # Starting and ending
@@ -34,8 +31,9 @@ class Notices:
         bolt = self._bolt
         # An AsyncApp's `authorize` and session belong to its loop, which may not be running yet.
         needs_its_loop = bolt.is_async and (not bolt.has_one_token or bolt.app.client.session)
-        if self._watch_loop() or not needs_its_loop:
+        if _has_running_loop() or not needs_its_loop:
             self._adapter.resume_notices(self._key)
+            self._adapter.at_loop_end(self._adapter.finish_notices)
         else:
             bolt.on_server_start(self._adapter, self.resume)
 
@@ -45,31 +43,8 @@ class Notices:
             self.via = via
             self._adapter.remember(self._key, via)
         if self.via is not None:
-            self._watch_loop()
             self._adapter.send_notices(self.via)
-
-    def _watch_loop(self) -> bool:
-        """Have the running loop send what is due as it ends. Return False if there is none.
-
-        Bolt has no shutdown. But once `asyncio.run` or a server has ended all tasks, it closes the
-        loop's async generators.
-        """
-        try:
-            loop = asyncio.get_running_loop()
-        except RuntimeError:
-            return False
-        if loop is not self._loop:
-            self._loop, self._until_shutdown = loop, self._finish_at_shutdown(loop)
-            with suppress(StopIteration):
-                self._until_shutdown.asend(None).send(None)
-        return True
-
-    async def _finish_at_shutdown(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None]:
-        try:
-            yield
-        finally:
-            if self._adapter.attached and loop is self._loop:
-                await self._adapter.finish_notices()
+            self._adapter.at_loop_end(self._adapter.finish_notices)  # Bolt has no shutdown.
 
     # Installations
 
@@ -149,3 +124,11 @@ class Notices:
         if cause != self._last_cause:  # An outage meets every notice, and each many times.
             self._last_cause = cause
             self._adapter.log.warning("a notice has not reached Slack (%s)", cause)
+
+
+def _has_running_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

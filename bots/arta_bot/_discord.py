@@ -97,10 +97,12 @@ class DiscordBot:
                 await health.outlast(partial(_sign_in, client, self._token))
                 await gateway.run()
             finally:
-                await replies.cut_off()
-                ban.close()
-                await client.close()  # This sends the notices that are due.
-                attachment.detach()
+                try:
+                    await replies.cut_off()
+                    ban.close()
+                    await client.close()  # This sends the notices that are due.
+                finally:
+                    attachment.detach()  # The library's addresses are about to be put back.
 
 
 def _text(client: discord.Client, message: discord.Message) -> str:
@@ -119,9 +121,8 @@ async def new_client(settings: Settings) -> AsyncIterator[discord.Client]:
     intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
     nobody = discord.AllowedMentions.none()
     try:
-        proxy_for(
-            str(DiscordWebSocket.DEFAULT_GATEWAY)
-        )  # Refuse a wrong one now, not as an outage.
+        # Refuse a wrong one now, not as an outage.
+        proxy_for(str(DiscordWebSocket.DEFAULT_GATEWAY))
         async with discord.Client(
             intents=intents,
             allowed_mentions=nobody,

@@ -1,5 +1,6 @@
 """Notices go to the asker's direct chat: once, only when asked for, and never as a flood."""
 
+import signal
 import socket
 from types import SimpleNamespace
 
@@ -13,8 +14,9 @@ from arta_discord._libraries import library_of
 from tests.adapters.discord_support import handlers_end, start, status_in
 from tests.discord_host import commands, point_at
 from tests.hosts import DC_ANA, DC_BO
+from tests.processes import finished
 from tests.stand_ins import DROP, HANG_UP, SILENCE, DiscordStandIn, Refusal
-from tests.support import ANA_IN_DISCORD_DM, Pause, senders_rest
+from tests.support import ANA_IN_DISCORD_DM, ROOT, Pause, senders_rest
 
 ANAS_CHAT = 70900
 ANA_IN_GENERAL = Origin("discord:5001", "discord:900", via="discord:888")
@@ -287,3 +289,51 @@ async def test_a_job_that_ends_in_the_hosts_own_close_is_told_of(new_discord_hos
     job.set_queued()
     await dc.stop()
     assert [reply.text[:14] for reply in dc.server.replies] == ["Failed: Export"]
+
+
+RUNS = """
+import asyncio, contextlib, sys, arta_discord
+from types import SimpleNamespace
+from arta_core import Arta
+from tests.discord_host import discord, point_at
+
+token, api_url, gateway_url, way = sys.argv[1:]
+for_good = SimpleNamespace(patch=SimpleNamespace(object=setattr))
+point_at(SimpleNamespace(api_url=api_url, gateway_url=gateway_url), for_good)
+arta = Arta()
+
+def new_client():
+    client = discord.Client(intents=discord.Intents.default())
+    arta_discord.attach(client, arta)
+
+    @client.event
+    async def on_message(message):
+        with arta.job("Export") if message.content == "export" else contextlib.nullcontext():
+            await message.channel.send("At work.")
+            await asyncio.sleep(3600)
+
+    return client
+
+async def never_closes():
+    await new_client().start(token)
+
+new_client().run(token) if way == "run" else asyncio.run(never_closes())
+"""
+
+
+@pytest.mark.parametrize(
+    ("way", "text", "notice"),
+    [("run", "hi", "Cut short"), ("run", "export", "Cancelled"), ("start", "hi", "Cut short")],
+)
+async def test_ctrl_c_tells_of_the_work_that_it_cuts_off(gateway, children, way, text, notice):
+    arguments = gateway.token, gateway.api_url, gateway.gateway_url, way
+    child = await children.python("-c", RUNS, *arguments, PYTHONPATH=str(ROOT))
+    await gateway.until(lambda: gateway.commands, 60)
+    gateway.say(DC_ANA, text)
+    await gateway.reply(30)
+    gateway.slash(DC_ANA, "elsewhere", gateway.general, action="notify")
+    await gateway.reply(30)
+    child.send_signal(signal.SIGINT)
+    result = await finished(child)
+    assert [reply.text[:9] for reply in gateway.replies] == [notice], result.err
+    assert "no store to keep" not in result.err

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import pickle
+import signal
 import sys
 
 import pytest
@@ -16,6 +17,7 @@ from tests.adapters.every_adapter.driver import ANA, BO, DIRECT
 from tests.adapters.every_adapter.telebot_driver import AsyncTeleBotDriver, TeleBotDriver
 from tests.adapters.slack.gate import Gate
 from tests.hosts import OPS, TG_ANA, TG_BO
+from tests.processes import finished
 from tests.stand_ins import TelegramStandIn
 from tests.support import Pause, eventually, statuses
 
@@ -238,3 +240,40 @@ async def test_a_process_that_never_polls_sends_what_is_due_at_its_exit(telegram
     process = await asyncio.create_subprocess_exec(*arguments)
     assert await asyncio.wait_for(process.wait(), 60) == 0
     assert [reply.text.split(" (")[0] for reply in telegram.replies] == ["Done: Export"]
+
+
+POLLS = """
+import sys, threading, telebot, arta_telegram
+from arta_core import Arta
+
+telebot.apihelper.API_URL = sys.argv[2] + "/bot{0}/{1}"
+bot, arta = telebot.TeleBot(sys.argv[1]), Arta()
+arta_telegram.attach(bot, arta)
+
+@bot.message_handler(commands=["think"])
+def think(message):
+    bot.reply_to(message, "Thinking.")
+    threading.Event().wait()
+
+@bot.message_handler(commands=["export"])
+def export(message):
+    with arta.job("Export"):
+        think(message)
+
+bot.infinity_polling()
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "notice"), [("/think", "Cut short: /think"), ("/export", "Cancelled: Export")]
+)
+async def test_ctrl_c_tells_of_the_work_that_it_cuts_off(telegram, children, command, notice):
+    child = await children.python("-c", POLLS, telegram.token, telegram.url)
+    for text in (command, "/elsewhere notify"):
+        telegram.say(TG_ANA, text)
+        await telegram.reply(60)
+    child.send_signal(signal.SIGINT)
+    result = await finished(child)
+    (reply,) = telegram.replies
+    assert reply.text.startswith(notice)
+    assert "no store to keep" not in result.err

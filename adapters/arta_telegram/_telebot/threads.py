@@ -97,7 +97,8 @@ class TeleBotHost(TelebotHost):
             for thread in threading.enumerate():
                 if thread.name == self._name and thread.is_alive():
                     thread.join(max(0, deadline - time.monotonic()))
-            self.adapter.finish_notices_sync()
+            self.adapter.finish_notices_sync(last=False)
+            self._start()  # Its workers go on until the exit, which tells of what it cuts off.
 
     def start_task(self, work: Coroutine[Any, Any, None]) -> None:
         self._on_a_thread(asyncio.run, work)
