@@ -30,8 +30,8 @@ from arta_redis import RedisStore
 from benchmarks.measuring import Figure, direct_chat
 from tests.redis_server import RedisServer
 
-ROUNDS, PEOPLE = 15, 1000
-COUNTS = {"celery": 100, "rq": 20}
+ROUNDS, PEOPLE = 9, 1000
+COUNTS = {"celery": 50, "rq": 10}
 CONTESTANTS = ("bare", "ARTA", "Sentry")
 
 
