@@ -146,7 +146,10 @@ class SchedulerHook(Hook):
             if (timer := self._timer_of(job)) is not None:
                 timer.due = getattr(job, "next_run_time", None)
                 if not timer.firing:
-                    timer.task.requeue(timer.ticket, timer.due, in_memory=self._is_in_memory(job))
+                    self._requeue(timer)
+
+    def _requeue(self, timer: Timer) -> None:
+        timer.task.requeue(timer.ticket, timer.due, in_memory=self._is_in_memory(timer.job))
 
     def _remove(self, real: Real, job_id: str, jobstore: str | None = None) -> None:
         with self._scheduler._jobstores_lock:
@@ -282,7 +285,7 @@ class SchedulerHook(Hook):
         """Count a run that did not take place, as when it was too late for it."""
         with self._lock:
             if self._count_run(timer):
-                timer.task.requeue(timer.ticket, timer.due, in_memory=self._is_in_memory(timer.job))
+                self._requeue(timer)
             else:
                 timer.task.fail(timer.ticket)
 

@@ -58,12 +58,16 @@ class SettledTries:
         self._hashes = memoryview(mmap.mmap(-1, 8 * self._SLOTS)).cast("q")
 
     def add(self, ticket: object, retries: int) -> None:
-        key = hash(f"{ticket} {retries}")
-        self._hashes[key % self._SLOTS] = key
+        slot, key = self._place_of(ticket, retries)
+        self._hashes[slot] = key
 
     def has(self, message: Message) -> bool:
-        key = hash(f"{message.ticket} {message.retries}")
-        return self._hashes[key % self._SLOTS] == key
+        slot, key = self._place_of(message.ticket, message.retries)
+        return self._hashes[slot] == key
+
+    def _place_of(self, ticket: object, retries: int) -> tuple[int, int]:
+        key = hash(f"{ticket} {retries}")
+        return key % self._SLOTS, key
 
 
 class CeleryHook(Hook):

@@ -94,7 +94,7 @@ class Run:
         self.job = task.job_of(ticket)
         self.error: BaseException | None = None  # What `end` ends it with.
         self._refusal: Exception | None = None
-        self._is_open = False
+        self._open: Delivery | None = None  # Its job, from the try's beginning to its end.
 
     @property
     def stopping(self) -> bool:
@@ -111,15 +111,13 @@ class Run:
     def requeue(self, due: datetime | None, *, in_memory: bool = False) -> None:
         """Have the job go back to its queue when this try ends."""
         with self.task.contained("queue a job again"):
-            if self.job is not None and self._is_open:
-                self.job.requeue(due, in_memory=in_memory)
+            if self._open is not None:
+                self._open.requeue(due, in_memory=in_memory)
 
     def end(self, *, failed: bool = False, cancelled: bool = False) -> None:
         """End the try, unless it has ended."""
-        job = self.job
         with self.task.contained("end a job"):
-            if job is not None and self._is_open:
-                self._is_open = False
+            if job := self._close():
                 if failed:
                     job.fail_with(self.error)
                 elif cancelled:
@@ -129,9 +127,12 @@ class Run:
     def abandon(self) -> None:
         """Leave it to another process, or to the lease, to say how the try has ended."""
         with self.task.contained("let go of a job"):
-            if self.job is not None and self._is_open:
-                self._is_open = False
-                self.job.abandon()
+            if job := self._close():
+                job.abandon()
+
+    def _close(self) -> Delivery | None:
+        job, self._open = self._open, None
+        return job
 
     @contextmanager
     def _beginning(self) -> Iterator[None]:
@@ -146,8 +147,7 @@ class Run:
     def __enter__(self) -> Self:
         if self.job is not None:
             with self._beginning():
-                self.job.__enter__()
-                self._is_open = True
+                self._open = self.job.__enter__()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
@@ -158,16 +158,14 @@ class Run:
     async def __aenter__(self) -> Self:
         if self.job is not None:
             with self._beginning():
-                await self.job.__aenter__()
-                self._is_open = True
+                self._open = await self.job.__aenter__()
         return self
 
     async def __aexit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
         with self.task.contained("end a job"):
-            if self.job is not None and self._is_open:
-                self._is_open = False
+            if job := self._close():
                 try:
-                    await self.job.__aexit__(kind, error, traceback)
+                    await job.__aexit__(kind, error, traceback)
                 except Stopped:  # The cancellation was the stop's.
                     return True
         return self.is_stop(error)
