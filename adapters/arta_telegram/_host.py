@@ -19,7 +19,7 @@ from arta_telegram._bot import Bot
 from arta_telegram._command import Question
 from arta_telegram._fields import Json, Parsed, channel_of, field
 from arta_telegram._labels import label_of
-from arta_telegram._updates import Incoming
+from arta_telegram._updates import Incoming, recent_origin
 from arta_telegram._waits import Waits
 
 MAX_BUTTONS = 8  # Each takes a row, and more would fill a phone's screen.
@@ -217,6 +217,7 @@ class Host(Platform[Incoming]):
 
     def forget(self, user_id: int) -> None:
         self._served.pop(user_id)
+        recent_origin.cache_clear()
         self.waits.close(lambda _, session: session.account == f"telegram:{user_id}")
         for bot in list(self.bots.values()):
             bot.topics.forget(user_id)  # A direct chat has its person's id.

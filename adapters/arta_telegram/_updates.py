@@ -1,5 +1,6 @@
 """What an update means: who sent it and where, and who has left."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from arta_core import Origin
@@ -23,6 +24,9 @@ _KIND_OF_CLASS = {
 }
 # The fields of an Update that can have a chat and a sender, from the most common.
 _KINDS = tuple(dict.fromkeys([*_KIND_OF_CLASS.values(), *_MESSAGES, *_MEMBER_CHANGES]))
+
+# People write several times in a row, and an origin takes longer to make than to find.
+recent_origin = lru_cache(256)(Origin)
 
 
 class Departure(NamedTuple):
@@ -138,7 +142,7 @@ class Incoming:
                     title = f"{title[:_TITLE_ROOM]} / {name}" if title else name
             elif not private:
                 topic = direct_topic_of(message)
-        return Origin(
+        return recent_origin(
             channel,
             account,
             human=human,

@@ -211,7 +211,8 @@ class Tables:
         session = self.sessions.get(instance_id)
         if session is None or now - session.last < self.ttl:
             return session
-        return session if self.is_held(session) or any(session.unfinished(now)) else None
+        is_at_work = session.turns and any(session.unfinished(now))
+        return session if is_at_work or self.is_held(session) else None
 
     @property
     def busy(self) -> dict[Session, None]:
@@ -242,8 +243,10 @@ class Tables:
     def describe(self, session: Session, origin: Origin) -> None:
         """Take over what *origin* says of a session, and call off its leaving."""
         session.human, session.title, session.direct = origin.human, origin.title, origin.private
-        session.thread, session.via, session.leaving = origin.thread, origin.via, False
-        session.language = origin.language or session.language
+        session.language, session.leaving = origin.language or session.language, False
+        if not session.registered:  # Then its id says the rest.
+            return
+        session.thread, session.via = origin.thread, origin.via
         if session.channel != origin.channel or session.account != origin.account:
             self._unindex(session)
             session.channel, session.account = origin.channel, origin.account

@@ -1,5 +1,6 @@
 """Without `allow`, a python-telegram-bot host's own filters and guards say who is answered."""
 
+import gc
 import logging
 
 import pytest
@@ -17,7 +18,7 @@ from telegram.ext import (
 )
 
 import arta_telegram
-from arta_core import Arta
+from arta_core import Arta, Origin
 from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
 from tests.support import ANA, BO
 
@@ -232,6 +233,19 @@ async def test_whoever_was_served_in_a_listed_chat_is_answered_in_private_until_
     assert await answered(tg, TG_BO)
     await arta.answer("forget", BO)
     assert not await answered(tg, TG_BO)
+
+
+async def test_forget_leaves_no_origin_of_the_person_in_memory(tg, start, arta):
+    def is_kept():
+        gc.collect()
+        return any(type(o) is Origin and o.human == "Forgotten" for o in gc.get_objects())
+
+    await start([on(TEXT)])
+    await answered(tg, TG_BO | {"first_name": "Forgotten"}, "hi")
+    await answered(tg, TG_ANA, "hi")  # The library keeps its last update.
+    assert is_kept()
+    await arta.answer("forget", BO)
+    assert not is_kept()
 
 
 async def test_a_stranger_cannot_press_the_owners_button(tg, start, arta):
