@@ -91,8 +91,7 @@ class Sends:
         asked = fields.get("channel") or fields.get("channel_id") or fields.get("channels")
         # The answer has the chat's id, where the call had its name or a person's id.
         chat, thread = str(result.get("channel") or asked), fields.get("thread_ts")
-        place, origin = self._turns.place.get(), self._adapter.current_turn().origin
-        own = origin.channel if origin else place.channel if place else _ANOTHER_CHAT
+        place, own = self._turns.place.get(), self._adapter.first_channel() or _ANOTHER_CHAT
         team, own_chat = split(own)
         is_own = own_chat in (chat, asked)
         user = fields.get("user") or fields.get("recipient_user_id")

@@ -181,6 +181,13 @@ class Adapter(Generic[Event]):
         with self._faults.contained("note a sign of life"):
             self._context.note_send(channel, False, reply_to)
 
+    def first_channel(self) -> str | None:
+        """Return the chat of the turn that the calling code began in, even if that has ended.
+
+        It is for a platform whose calls give only a part of the channel that `wrote` takes.
+        """
+        return self._context.first_channel()
+
     def sent(self, *, answers: bool) -> None:
         """Do as `wrote` for a message that names no chat, like a draft.
 

@@ -146,7 +146,7 @@ class Context:
         caller: "tails.Task | None" = None,
     ) -> None:
         """Note that the running code has sent or edited a message, in *channel* if known."""
-        if (call := executors.caller.get()) is not None and _block.get() in (None, call.block):
+        if call := _executor_call():
             with resumed(call.block):
                 self.note_send(channel, answers, reply_to, call.task)
             return
@@ -164,6 +164,13 @@ class Context:
                 tails.let_go_of_writers(self.registry, turn, caller)
         if work.holds or current_task() in work.tails:
             self.registry.sent(work, answers=answers)
+
+    def first_channel(self) -> str | None:
+        """Return the chat of the turn that the running code began in, even if that has ended."""
+        call = _executor_call()
+        with resumed(call.block if call else _block.get()):
+            block = self._first_turn_block()
+        return None if block is None else block.work.channel
 
     def _first_turn_block(self) -> "Block | None":
         own = (block for block in blocks() if block.context is self)
@@ -275,6 +282,12 @@ def _work_around(variables: Variables) -> Iterator[Work]:
 
 def watch_executors(loop: Loop) -> Callable[[], None]:
     return executors.watch(loop, _who_calls)
+
+
+def _executor_call() -> executors.Caller | None:
+    """Return the executor call that the running code began in, unless it has work of its own."""
+    call = executors.caller.get()
+    return call if call is not None and _block.get() in (None, call.block) else None
 
 
 def _who_calls() -> executors.Caller | None:

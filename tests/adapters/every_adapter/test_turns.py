@@ -1,11 +1,13 @@
 """What every chat adapter owes its host."""
 
+import asyncio
 import logging
+import threading
 
 import pytest
 
 from tests.adapters.every_adapter.driver import ANA, BO, DIRECT, GROUP
-from tests.support import MARKER, statuses
+from tests.support import MARKER, eventually, statuses
 
 
 async def crash(reply):
@@ -52,6 +54,35 @@ async def test_silence_is_a_stall_and_a_message_ends_it(bot, arta, clock):
     await bot.attach(arta)
     await bot.hear(ANA)
     assert seen == ["stalled", "active"]
+
+
+async def test_a_download_that_reports_from_an_executor_runs_until_its_task_ends(bot, arta):
+    if not bot.can_stop:
+        pytest.skip("its handlers run on threads")
+    loop, tasks = asyncio.get_running_loop(), []
+    begin, reported, end = threading.Event(), threading.Event(), threading.Event()
+
+    def download(reply):
+        begin.wait(15)
+        asyncio.run_coroutine_threadsafe(reply("10%"), loop).result(15)
+        reported.set()
+        end.wait(15)
+
+    async def awaiting(reply):
+        await loop.run_in_executor(None, download, reply)
+
+    async def start_download(reply):
+        tasks.append(asyncio.create_task(awaiting(reply)))
+
+    bot.handler = start_download
+    await bot.attach(arta)
+    await bot.hear(ANA)
+    begin.set()
+    await eventually(reported.is_set)
+    assert (await bot.ask(ANA)).text.startswith("Running\n")
+    end.set()
+    await tasks[0]
+    assert "answered" in (await bot.ask(ANA)).text
 
 
 async def test_an_error_fails_the_turn_and_still_reaches_the_host(bot, arta):
