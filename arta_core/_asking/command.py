@@ -202,14 +202,10 @@ class Command:
         self, work: list[Row], results: list[stopping.Result], among: list[Row], tail: str
     ) -> str:
         names = lists.work_names(work, self.reader, among)
-        lines = [
-            self._say(result.value, work=name)
-            for result, name in zip(results, names, strict=True)
-            if result is not stopping.Result.REFUSED
-        ] or [self._say("stop.nothing")]
-        if len(lines) == 1 and not tail:
-            return lines[0]
-        return lists.listing("", lines, tail, self.limit, self.reader)
+        lines = [self._say(one.value, work=name) for one, name in zip(results, names, strict=True)]
+        if len(lines) > 1 or (lines and tail):
+            return lists.listing("", lines, tail, self.limit, self.reader)
+        return lines[0] if lines else self._say("stop.nothing")
 
     async def _named(self, own: list[Row], typed: str) -> Row | None:
         row = with_handle(own, typed)

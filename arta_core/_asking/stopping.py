@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from enum import Enum
 
-from arta_core._live.work import OUTCOME_TTL, Work
+from arta_core._live.work import OUTCOME_TTL, Outcome, Work
 from arta_core._model.errors import StoreUnavailable
 from arta_core._model.orders import Start, Stop
 from arta_core._model.origin import Origin
@@ -28,9 +28,9 @@ class Result(Enum):
     STOPPING = "stop.stopping"
     LINGERING = "stop.lingers"
     TOO_LATE = "stop.too_late"
-    UNKNOWN = "notify.ended"  # It is gone, and nothing says how it has ended.
+    UNKNOWN = "stop.ended"  # It is gone, and nothing says how it has ended.
     LOST = "stop.lost"
-    REFUSED = "stop.nothing"
+    REFUSED = "stop.refused"  # It is not stoppable, or had ended before it was asked.
 
 
 async def stop(
@@ -70,7 +70,7 @@ async def stop(
 
 def _result_here(work: Work) -> Result:
     if work.outcome is not None:
-        return Result.STOPPED if work.outcome.stopped else Result.TOO_LATE
+        return _result_of_end(work.outcome)
     return Result.LINGERING if work.tails and not work.holds else Result.STOPPING
 
 
@@ -79,11 +79,13 @@ def _result(asked: Row, now: Row | None) -> Result:
         now = now.turn(asked.handle)
     if now is None:
         return Result.UNKNOWN
-    if now.status == INTERRUPTED:
+    return Result.STOPPING if is_unfinished(now.phase) else _result_of_end(now)
+
+
+def _result_of_end(end: Outcome | Row) -> Result:
+    if end.status == INTERRUPTED and end.phase is Phase.FAILED:
         return Result.LOST
-    if not is_unfinished(now.phase):
-        return Result.STOPPED if now.stopped else Result.TOO_LATE
-    return Result.STOPPING
+    return Result.STOPPED if end.stopped else Result.TOO_LATE
 
 
 async def ask(backend: Backend, work: Row) -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from arta_core import AlreadyRunning, Stopped
+from arta_core._asking import stopping
 from tests.chat import Chat, Running, job_statuses
 from tests.support import (
     ANA,
@@ -145,6 +146,17 @@ async def test_a_stop_that_comes_too_late_interrupts_nothing_after_the_block(art
         await arta.stop(job.id)
     await run_ready_callbacks()
     assert await job_statuses(arta) == ["done"]
+
+
+async def test_the_reply_names_work_that_ends_just_before_its_stop_is_given(arta, mocker):
+    running, stop = await Running(arta.job("Export", origin=ANA, stoppable=True)), stopping.stop
+
+    async def too_late(backend, work):
+        await running.finish()
+        return await stop(backend, work)
+
+    mocker.patch.object(stopping, "stop", too_late)
+    assert await arta.answer("stop", ANA) == "I could not stop Export (Telegram direct chat)."
 
 
 async def test_a_stopped_job_leaves_its_turn_running_and_is_no_failure(arta):
