@@ -5,7 +5,8 @@ those rows. Deleting a row deletes its places.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from arta_core._model import status
@@ -73,7 +74,24 @@ def delete(tx: Transaction, call: Delete) -> None:
     _place_again(tx, tx.namespace, keys)
 
 
-def read(tx: Transaction, call: Read) -> Found:
+def read(tx: Transaction, calls: Sequence[Read]) -> list[Found]:
+    """Reads that follow each other in a round share the statement that fetches their rows."""
+    pages = [_listed_keys(tx, call) for call in calls]
+    named = [[key_name(key) for key in call.keys] for call in calls]
+    entries = _entries(tx, tx.namespace, chain(*(keys for keys, _ in pages), *named))
+
+    def rows_of(call: Read, keys: list[bytes]) -> list[Stored]:
+        found = (entry.stored for key in keys for entry in entries[key])
+        return [one for one in found if not (call.others_only and one.process == tx.process)]
+
+    return [
+        Found(rows_of(call, listed), more, rows_of(call, keys))
+        for call, (listed, more), keys in zip(calls, pages, named, strict=True)
+    ]
+
+
+def _listed_keys(tx: Transaction, call: Read) -> tuple[list[bytes], int]:
+    """Return the keys in its ranges, and how many come after those."""
     listed, more = [], 0
     for name in map(listing_name, call.listings):
         page = tx.select(
@@ -86,14 +104,7 @@ def read(tx: Transaction, call: Read) -> Found:
         if len(page) == call.limit:
             size = "SELECT count(*) FROM places WHERE namespace = ? AND listing = ?"
             more += max(tx.one(size, tx.namespace, name) - call.offset - call.limit, 0)
-    named = [key_name(key) for key in call.keys]
-    entries = _entries(tx, tx.namespace, listed + named)
-
-    def rows_of(keys: list[bytes]) -> list[Stored]:
-        found = (entry.stored for key in keys for entry in entries[key])
-        return [one for one in found if not (call.others_only and one.process == tx.process)]
-
-    return Found(rows_of(listed), more, rows_of(named))
+    return listed, more
 
 
 def tidy(tx: Transaction, call: Tidy) -> bool:
@@ -143,7 +154,7 @@ def _replaces(row: Row, other: Stored) -> bool:
     return is_over and (other.row.phase is Phase.ENDED or not is_slight(row))
 
 
-def _entries(tx: Transaction, namespace: bytes, keys: list[bytes]) -> dict[bytes, list[_Entry]]:
+def _entries(tx: Transaction, namespace: bytes, keys: Iterable[bytes]) -> dict[bytes, list[_Entry]]:
     """Return the rows of each key that have not expired and can be read."""
     entries: dict[bytes, list[_Entry]] = {key: [] for key in keys}
     for row_id, hex_key, process, is_alive, hex_data in tx.select(

@@ -79,10 +79,10 @@ _ONE_AT_A_TIME: dict[type, Callable[[Transaction, Any], object]] = {
     driver.Announce: _tables.announce,
     driver.Write: _rows.write,
     driver.Delete: _rows.delete,
-    driver.Read: _rows.read,
     driver.Tidy: _rows.tidy,
 }
 _TOGETHER: dict[type, Callable[[Transaction, Any], list[Any]]] = {
+    driver.Read: _rows.read,
     driver.Get: _tables.get,
     driver.GetGroup: _tables.get_group,
     driver.Swap: _tables.swap,

@@ -78,10 +78,10 @@ def _take(tx: Transaction, keys: Mapping[str, str], expires: float) -> int:
     """Take the keys, given by holder, that no other holder has. Return how many that was."""
     return tx.run(
         "REPLACE INTO job_keys (namespace, process, expires, key, holder)"
-        " SELECT ?1, ?2, ?3, column1, column2 FROM (SELECT ?4 AS now), ({}) WHERE NOT EXISTS ("
-        "  SELECT 1 FROM job_keys"
-        "  WHERE namespace = ?1 AND key = column1 AND holder != column2 AND expires > now)",
-        *(tx.namespace, tx.process, expires, tx.now),
+        " SELECT ours, ?, ?, column1, column2 FROM (SELECT ? AS ours, ? AS now), ({})"
+        " WHERE NOT EXISTS (SELECT 1 FROM job_keys"
+        "  WHERE namespace = ours AND key = column1 AND holder != column2 AND expires > now)",
+        *(tx.process, expires, tx.namespace, tx.now),
         records=[(to_bytes(key), to_bytes(holder)) for holder, key in keys.items()],
     )
 
@@ -89,9 +89,9 @@ def _take(tx: Transaction, keys: Mapping[str, str], expires: float) -> int:
 def _extend_all(tx: Transaction) -> None:
     """Give every process the time to come back, and keep its job keys for it meanwhile."""
     tx.run(
-        "UPDATE leases SET number = CASE WHEN expires > ?1 THEN number ELSE 0 END,"
-        " expires = ?1 + length WHERE namespace = ?2",
-        *(tx.now, tx.namespace),
+        "UPDATE leases SET number = CASE WHEN expires > ? THEN number ELSE 0 END,"
+        " expires = ? + length WHERE namespace = ?",
+        *(tx.now, tx.now, tx.namespace),
     )
     its_lease = "SELECT expires FROM leases WHERE process = job_keys.process"
     tx.run(
@@ -128,9 +128,9 @@ def announce(tx: Transaction, call: Announce) -> None:
         if isinstance(order, Forget):
             _erase_before(tx, order, order_id)
     tx.remove(
-        "DELETE FROM orders WHERE namespace = ?1 AND id <="
-        " (SELECT id FROM orders WHERE namespace = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
-        *(tx.namespace, MAX_ORDERS),
+        "DELETE FROM orders WHERE namespace = ? AND id <="
+        " (SELECT id FROM orders WHERE namespace = ? ORDER BY id DESC LIMIT 1 OFFSET ?)",
+        *(tx.namespace, tx.namespace, MAX_ORDERS),
     )
 
 
@@ -214,7 +214,8 @@ def get_group(tx: Transaction, calls: Sequence[GetGroup]) -> list[dict[str, str]
 def swap(tx: Transaction, calls: Sequence[Swap]) -> list[_Outcome]:
     tx.remove("DELETE FROM named_values WHERE expires <= ?", tx.now)  # They count towards no cap.
     kept = _named(tx, {name for call in calls for name in (*call.seen, *call.new)})
-    sizes = _sizes_of(tx, {group_of(name) for call in calls for name in call.new})
+    added = {name for call in calls for name, value in call.new.items() if value} - kept.keys()
+    sizes = _sizes_of(tx, set(map(group_of, added)))
     outcomes, new = [], dict[str, Value | None]()
     for call in calls:
         outcomes.append(_try_swap(call, kept, sizes))
