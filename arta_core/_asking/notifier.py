@@ -8,11 +8,9 @@ import asyncio
 import logging
 import math
 import threading
-from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 
 from arta_core import _runtime
 from arta_core._asking.notices import News
@@ -230,29 +228,35 @@ class Sender:
             self._hurried -= hurry
 
     def _is_busy(self) -> bool:
-        return bool(self._sending) or self.owed.is_behind or any(self._ready())
+        return bool(self._sending) or self.owed.is_behind or any(map(self._ready, self.owed.due))
 
     # Who is next
 
-    def _ready(self) -> Iterator[Origin]:
-        """Yield, for each account in turn, one asker whose notice may be sent now."""
-        now = self._backend.now()
-        for account, due in self.owed.due.items() if self.loop.is_running() else ():
-            requests = [] if account in self._sending else [pending.request for pending in due]
-            claimed = _claimed_work(requests, now)
-            unclaimed = (one.asker for one in requests if one.work not in claimed)
-            yield from islice((one for one in unclaimed if not self._is_paused(one, now)), 1)
+    def _ready(self, account: str) -> Origin | None:
+        """Return one of *account*'s askers whose notice may be sent now."""
+        if account in self._sending or not self.loop.is_running():
+            return None
+        now, requests = self._backend.now(), [one.request for one in self.owed.due[account]]
+        claimed = _claimed_work(requests, now)
+        askers = (request.asker for request in requests if request.work not in claimed)
+        return next((asker for asker in askers if not self._is_paused(asker, now)), None)
 
     def _is_paused(self, asker: Origin, now: float) -> bool:
         until, refusals = self._pauses.get(self._chat_of(asker)) or (0, 0)
         return now < until and (refusals > 0 or not self._hurried)
 
     def _start_sends(self) -> None:
-        for asker in list(islice(self._ready(), MAX_SENDS_AT_ONCE - len(self._sending))):
-            account = asker.account or ""
-            self.owed.due[account] = self.owed.due.pop(account)
-            self._sending[account] = asyncio.create_task(self._deliver_in_turn(asker))
-            self._sending[account].add_done_callback(partial(self._sending.pop, account))
+        """An account that is not ready leaves the line, until the next look at its work."""
+        while self.owed.in_line and len(self._sending) < MAX_SENDS_AT_ONCE:
+            account, _ = self.owed.in_line.popitem(last=False)
+            if asker := self._ready(account):
+                self._sending[account] = asyncio.create_task(self._deliver_in_turn(asker))
+                self._sending[account].add_done_callback(partial(self._end_send, account))
+
+    def _end_send(self, account: str, _: object) -> None:
+        del self._sending[account]
+        if account in self.owed.due:
+            self.owed.in_line[account] = None
 
     async def _deliver_in_turn(self, asker: Origin) -> None:
         start = max(self._next_send, steady())

@@ -7,10 +7,11 @@ News of this process's work, and orders, only tell it where to look first. It ru
 import logging
 import math
 import uuid
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 
 from arta_core._asking import notices
 from arta_core._asking.notices import News
@@ -22,12 +23,14 @@ from arta_core._model.requests import LIFETIME, Request, Value, group_for, reque
 from arta_core._model.rows import JobKey, Row, RowKey, Scope, SessionKey, SessionRow, key_of, merged
 from arta_core._model.status import Phase, is_live, is_unfinished
 from arta_core._runtime import steady
-from arta_core._store.backend import Backend, group_of, within
+from arta_core._store.backend import MAX_IN_GROUP, Backend, group_of, within
+from arta_core._store.driver import MAX_ORDERS
 
 BATCH = 100  # Rows or requests in one call to the store. Each catch-up polls one batch.
 POLL_EVERY = 0.5  # Seconds of real time, as are the next two.
 MISSING_FOR = 2.0  # A row can be missing for a moment, as it passes from one process to another.
 LOAD_PATIENCE = 30
+STALLS_SHARE = 0.02  # Of the time goes into looking for this process's stalls.
 DAY = 24 * 3600  # How often a request is renewed, and how long lost contact may take to return.
 
 log = logging.getLogger("arta_core")
@@ -54,14 +57,19 @@ class Owed:
         self.orders: deque[Order] = deque()  # Any thread may add to these two.
         self.news: deque[Work] = deque()
         self.due: dict[str, dict[Pending, None]] = {}  # Those with news, by their asker's account.
+        self.in_line = OrderedDict[str, None]()  # Those accounts join it at each look.
         self._is_loaded = False
+        self._to_read: set[str] = set()
+        # These may concern requests that are still to be read. Each kind has its own cap, as only
+        # a Move that is lost could send a notice astray.
+        self._moves, self._drops = deque[Order](maxlen=MAX_ORDERS), deque[Order](maxlen=MAX_ORDERS)
         self._pending: dict[str, Pending] = {}
         self._index = Index[Pending]()  # By work, account and channel.
         self._to_look_at: dict[Pending, None] = {}
         self._to_poll: deque[Pending] = deque()
         self._to_save: dict[Pending, None] = {}
         self._to_delete: dict[str, Request] = {}
-        self._poll_at = 0.0
+        self._poll_at = self._find_stalls_at = 0.0
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -71,8 +79,8 @@ class Owed:
 
     @property
     def is_behind(self) -> bool:
-        unread = self.orders or self.news or self._to_look_at or not self._is_loaded
-        return bool(unread) or self.has_changes
+        unread = self.orders or self.news or self._to_read or self._to_look_at
+        return bool(unread) or self.has_changes or not self._is_loaded
 
     @property
     def has_changes(self) -> bool:
@@ -83,12 +91,13 @@ class Owed:
         return list(dict.fromkeys(self._index.get(account or "") + self._index.get(_in(channel))))
 
     async def catch_up(self) -> None:
-        if self._pending:
-            self._registry.tell_of_stalls()
+        if self._pending and (began := steady()) >= self._find_stalls_at:
+            self._registry.tell_of_stalls()  # This reads all running work, under the lock.
+            self._find_stalls_at = began + min((steady() - began) / STALLS_SHARE, 1)
         self._follow_news()
-        if not self._is_loaded:
-            await self._load()
-        await self._follow_orders()
+        while self.orders:
+            self._follow(self.orders.popleft())
+        await self._read_new()
         if not self._to_poll and steady() >= self._poll_at:
             self._to_poll, self._poll_at = deque(self._pending.values()), steady() + POLL_EVERY
         urgent = list(islice(self._to_look_at, 10 * BATCH))
@@ -98,6 +107,7 @@ class Owed:
 
     def look_at_all(self) -> None:
         self._to_look_at |= dict.fromkeys(self._pending.values())
+        self.in_line |= dict.fromkeys(self.due)
 
     # Changes. Each holds here at once, and reaches the store with `write_changes`.
 
@@ -145,7 +155,10 @@ class Owed:
             pending: changes[pending]._replace(version=request.version + 1, writer=self._id)
             for pending, request in before.items()
         }
-        values = {name: value for one in changes.values() for name, value in one.values().items()}
+        now, values = self._backend.now(), dict[str, Value]()
+        renewed = {one for one in changes if one.stored is None or now >= one.renew_at}
+        for pending, request in changes.items():
+            values |= request.values() if pending in renewed else {request.name: request.value()}
         seen = seen | {pending.request.name: pending.stored for pending in changes}
         if not await self._backend.swap(seen, values | also):
             await self._read([request.name for request in changes.values()])
@@ -154,7 +167,8 @@ class Owed:
             self._backend.announce(Requested(self._registry.now(), restored))
         for pending, request in changes.items():
             pending.stored, pending.resets = values[request.name].text, self._backend.resets
-            pending.renew_at = self._backend.now() + DAY
+            if pending in renewed:
+                pending.renew_at = now + DAY
             if pending not in self:  # It has ended meanwhile, perhaps before this write.
                 self._to_delete[request.name] = request
             elif pending.request is before[pending]:
@@ -165,6 +179,17 @@ class Owed:
         return True
 
     # Keeping the copy in step
+
+    async def _read_new(self) -> None:
+        if self._is_loaded:
+            await self._read(list(self._to_read))
+        else:
+            await self._load()
+        self._to_read.clear()
+        for order in sorted([*self._moves, *self._drops], key=attrgetter("at")):
+            self._apply(order)
+        self._moves.clear()
+        self._drops.clear()
 
     async def _load(self) -> None:
         resets = self._backend.resets
@@ -223,15 +248,18 @@ class Owed:
         self._to_look_at.pop(pending, None)
         self._set_due(pending, False)
 
-    async def _follow_orders(self) -> None:
-        orders = list(self.orders)
-        names = {name for order in orders if isinstance(order, Requested) for name in order.names}
-        await self._read([name for name in names if group_of(name) == self._group])
-        for order in orders:
-            self.orders.popleft()
-            self._follow(order)
-
     def _follow(self, order: Order) -> None:
+        """This needs no store, so orders do not pile up while that is away."""
+        if isinstance(order, Requested):
+            self._to_read.update(name for name in order.names if group_of(name) == self._group)
+        if isinstance(order, Reset) or len(self._to_read) > MAX_IN_GROUP:
+            self._is_loaded = False
+            self._to_read.clear()
+        if isinstance(order, Move | Drop):
+            (self._moves if isinstance(order, Move) else self._drops).append(order)
+        self._apply(order)
+
+    def _apply(self, order: Order) -> None:
         match order:
             case Withdrawn():
                 for pending in filter(None, map(self._pending.get, order.names)):
@@ -245,8 +273,6 @@ class Owed:
             case Move():
                 for pending in self._index.get(_in(order.old)):
                     self.change(pending, pending.request.moved(order))
-            case Reset():
-                self._is_loaded = False
 
     # Looking for news
 
@@ -294,7 +320,9 @@ class Owed:
         """Return a request's news, given its work as it is now, and keep it up to date."""
         request, now, offset = pending.request, self._backend.now(), self._backend.offset()
         if work is not None:
-            pending.row, pending.missing_since = work, None
+            pending.missing_since = None
+            if work != pending.row:  # To keep each copy would bring on full garbage collections.
+                pending.row = work
         elif (work := self._in_place_of_missing(pending)) is None:
             if now >= pending.renew_at - DAY + LIFETIME:
                 self.drop([pending], "nothing has been heard of its job for a week")
@@ -332,10 +360,12 @@ class Owed:
         account = pending.request.asker.account or ""
         if is_due:
             self.due.setdefault(account, {})[pending] = None
+            self.in_line[account] = None
         elif pending in self.due.get(account, ()):
             del self.due[account][pending]
             if not self.due[account]:
                 del self.due[account]
+                self.in_line.pop(account, None)
 
 
 def _batches(pending: list[Pending]) -> Iterable[list[Pending]]:

@@ -50,17 +50,23 @@ class Request(NamedTuple):
     def accounts(self) -> set[str]:
         return {self.owner, self.asker.account or self.owner}
 
-    def text(self) -> str:
-        defaults = self._field_defaults
-        fields = {k: v for k, v in self._asdict().items() if k not in defaults or v != defaults[k]}
-        del fields["name"]
-        return json.dumps(fields | {"asker": self.asker.as_dict()})
+    def value(self) -> Value:
+        fields = {
+            name: value
+            for name, value in zip(self._fields[1:], self[1:], strict=True)
+            if name not in self._field_defaults or value != self._field_defaults[name]
+        }
+        return Value(json.dumps(fields | {"asker": self.asker.as_dict()}), LIFETIME)
+
+    def index_names(self) -> list[str]:
+        """Return its place in the index of each account in it."""
+        own = digest(self.name)
+        return [f"{index_of(account)}/{own}" for account in self.accounts]
 
     def values(self) -> dict[str, Value]:
-        """Return what to store: itself, and its name in the index of each account in it."""
-        own = {f"{index_of(account)}/{digest(self.name)}" for account in self.accounts}
-        index = dict.fromkeys(own, Value(self.name, LIFETIME))
-        return {self.name: Value(self.text(), LIFETIME), **index}
+        """Return all that a store keeps of it: itself, and its name in the indexes."""
+        index = dict.fromkeys(self.index_names(), Value(self.name, LIFETIME))
+        return {self.name: self.value(), **index}
 
     def is_ended_by(self, order: Order) -> bool:
         """Tell whether its person is forgotten, or has left the chat of the request or the work."""
@@ -107,7 +113,7 @@ def digest(*parts: object) -> str:
 
 
 def deletion_of(requests: Iterable[Request]) -> dict[str, None]:
-    return {name: None for request in requests for name in request.values()}
+    return {name: None for request in requests for name in (request.name, *request.index_names())}
 
 
 def requests_in(values: Mapping[str, str | None]) -> list[Request]:

@@ -10,6 +10,7 @@ import pytest
 from arta_core import Origin, Stopped
 from arta_core._arta import flush
 from arta_core._asking import stopping
+from arta_core._model.orders import Drop, Move, Requested
 from tests.chat import Chat, Running, job_statuses
 from tests.core.test_turn_outcomes import OUTCOMES, check_outcome
 from tests.support import ANA, ANA_IN_OPS, BO, Pause, eventually, senders_rest
@@ -175,6 +176,49 @@ async def test_a_turn_that_is_stopped_in_another_process_is_told_of_as_stopped(c
     await chat.ask(ANA, "notify")
     await chat.ask(ANA, "stop all")
     assert (await running.result(), (await chat.notice())[1][:8]) == ("stopped", "Stopped:")
+
+
+async def test_a_stop_that_has_not_taken_effect_by_its_reply_leaves_the_notice(connect):
+    arta, cleaning_up, entered = connect(), Pause(), asyncio.Event()
+    chat = Chat(arta)
+
+    async def export():
+        async with arta.job("Export", origin=ANA, stoppable=True, notify=True):
+            try:
+                entered.set()
+                await asyncio.Event().wait()
+            finally:
+                await cleaning_up()
+
+    running = asyncio.create_task(export())
+    await entered.wait()
+    assert "has not ended yet" in (await chat.ask(ANA, "stop")).text
+    cleaning_up.release()
+    await asyncio.gather(running, return_exceptions=True)
+    assert (await chat.notice())[1].startswith("Stopped: Export")
+
+
+async def test_orders_do_not_pile_up_in_an_outage_and_still_reach_unread_requests(
+    connect, store, mocker
+):
+    mocker.patch("arta_core._asking.owed.MAX_ORDERS", 10)
+    mocker.patch("arta_core._asking.owed.MAX_IN_GROUP", 10)
+    worker, (begin, end) = connect(), store.outage("gone")
+    with worker.job("Export", origin=ANA_IN_OPS, notify=True):
+        await flush(worker)
+        begin()
+        chat = Chat(arta := connect())
+        owed, registry = arta._notifier._senders[ANA.via].owed, arta._registry
+        for each in (registry, worker._registry):
+            each.follow(Move(each.now(), ANA_IN_OPS.channel, "telegram:-2"))
+        for number in range(100):
+            registry.follow(Drop(registry.now(), (f"telegram:{number}",), None, BO.account))
+            registry.follow(Requested(registry.now(), (f"notice/{ANA.via}/{number}",)))
+        await eventually(lambda: not owed.orders and len(owed._drops) == 10)
+        assert len(owed._to_read) <= 10
+        end()
+    channel, text = await chat.notice()
+    assert (channel, text[:17]) == ("telegram:-2", "Ana:\nDone: Export")
 
 
 async def test_a_burst_of_requests_is_all_kept_and_delivered(connect, mocker):
