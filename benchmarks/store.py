@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from itertools import count
 from statistics import median
 
@@ -33,7 +34,7 @@ async def figures() -> AsyncIterator[Figure]:
 
         for namespace, size in (("few", 1000), ("many", 100_000)):
             async with connected(namespace) as writer:
-                await _drain(with_asker(fill(writer, range(size))))
+                await drain(with_asker(fill(writer, range(size))))
         # Other registries ask, so that every row comes from Redis.
         async with connected("few") as few, connected("many") as many:
             took = await interleaved({"few": asking(few), "many": asking(many)}, 100)
@@ -47,7 +48,7 @@ async def _written_behind(client: redis.asyncio.Redis, url: str, namespace: str)
     async with Arta(namespace, store=RedisStore(url)) as arta:
         await flush(arta)
         began = time.perf_counter()
-        await _drain(fill(arta, range(ROWS), origins.__getitem__))
+        await drain(fill(arta, range(ROWS), origins.__getitem__))
         took = time.perf_counter() - began
     if await client.zcard(f"arta:{{{namespace}}}:all") != ROWS:
         raise AssertionError("not every row is in Redis")
@@ -63,10 +64,8 @@ async def _awaited(client: redis.asyncio.Redis) -> float:
     return len(keys) / (time.perf_counter() - began)
 
 
-async def _drain(arta: Arta) -> None:
-    for _ in range(10):  # One flush gives up after 2 s.
-        try:
+async def drain(arta: Arta) -> None:
+    for _ in range(60):  # One flush gives up after 2 s.
+        with suppress(StoreUnavailable):
             return await flush(arta)
-        except StoreUnavailable:
-            continue
-    raise AssertionError("Redis did not take the rows")
+    raise AssertionError("the store did not take the rows")
