@@ -13,14 +13,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack
 from importlib import import_module
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import yarl
 
 import arta_discord
 from arta_core import Arta
-from benchmarks.measuring import Figure
+from benchmarks.measuring import Figure, typical
 from tests.stand_ins import DiscordStandIn
 
 ROOT = Path(__file__).parent.parent
@@ -37,7 +36,7 @@ TRIALS: dict[str, tuple[bool, dict[str, Any] | None]] = {
     "bare mention": (True, None),
     "mention": (True, {"track": arta_discord.is_addressed}),
 }
-ROUNDS, PASSES, EVENTS_A_PASS = 41, 50, 10
+ROUNDS, PASSES, EVENTS_A_PASS = 201, 10, 10
 
 
 async def figures() -> AsyncIterator[Figure]:
@@ -65,15 +64,13 @@ def measure(commands: dict[str, tuple[Path, str]]) -> dict[str, dict[str, float]
             command, pipe = [str(python), "-m", "benchmarks.discord", package], subprocess.PIPE
             worker = subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, bufsize=0)
             workers[name] = stack.enter_context(worker)
-        samples: dict[str, list[dict[str, float]]] = {name: [] for name in workers}
-        for _ in range(ROUNDS + 1):
+        samples: list[dict[tuple[str, str], float]] = [{} for _ in range(ROUNDS + 1)]
+        for one in samples:
             for name, worker in workers.items():
                 worker.stdin.write(b"\n")
-                samples[name].append(json.loads(worker.stdout.readline()))
-    return {  # The first round warms up.
-        name: {trial: median(each[trial] for each in rounds[1:]) for trial in TRIALS}
-        for name, rounds in samples.items()
-    }
+                one |= {(name, k): v for k, v in json.loads(worker.stdout.readline()).items()}
+    took = typical(samples)
+    return {name: {trial: took[name, trial] for trial in TRIALS} for name in commands}
 
 
 def _environment(name: str) -> Path:
@@ -100,6 +97,7 @@ async def _work(library: Any) -> None:
             text = f"<@{server.me['id']}> hello" if mention else "hello"
             trials[name] = (client, server.message(server.user(900, "Ana"), text, server.general))
         while await asyncio.to_thread(sys.stdin.readline):
+            await _time(*trials["tracked"])  # Another process has had the processor's caches.
             took = {name: await _time(*trial) for name, trial in trials.items()}
             if [session.status for session in arta.query()] != ["idle"]:
                 raise AssertionError("the messages were not tracked")

@@ -1,14 +1,15 @@
 """Interleaved timing, and the form of a result."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from arta_core import Arta, Origin
 
 Trial: TypeAlias = Callable[[int], Awaitable[object]]
+Key = TypeVar("Key")
 
 
 @dataclass
@@ -44,20 +45,33 @@ def _number(value: float) -> str:
 
 
 async def interleaved(
-    trials: Mapping[str, Trial], count: int, rounds: int = 31
+    trials: Mapping[str, Trial], count: int, rounds: int = 31, *, warm_up: int = 0
 ) -> dict[str, float]:
     """Return each trial's median microseconds for one of *count* operations.
 
     The trials take turns, so that a busy moment on the machine hits them alike. The garbage
-    collector stays on, as it does in a bot.
+    collector stays on, as it does in a bot. Short trials need *warm_up* operations before each, or
+    the first to use some code pays for filling the processor's caches.
     """
-    samples: dict[str, list[float]] = {name: [] for name in trials}
-    for _ in range(rounds + 1):
+    samples: list[dict[str, float]] = [{} for _ in range(rounds + 1)]
+    for took in samples:
         for name, trial in trials.items():
+            if warm_up:
+                await trial(warm_up)
             began = time.perf_counter()
             await trial(count)
-            samples[name].append((time.perf_counter() - began) / count * 1e6)
-    return {name: median(times[1:]) for name, times in samples.items()}  # The first warms up.
+            took[name] = (time.perf_counter() - began) / count * 1e6
+    return typical(samples)
+
+
+def typical(rounds: Sequence[Mapping[Key, float]]) -> dict[Key, float]:
+    """Return each trial's median share of a round, as time in the median round.
+
+    A shared machine changes speed, so two trials' own medians can come from different speeds.
+    """
+    counted = [(took, sum(took.values())) for took in rounds[1:]]  # The first warms up.
+    usual = median(total for _, total in counted)
+    return {key: median(took[key] / total for took, total in counted) * usual for key in rounds[0]}
 
 
 def direct_chat(number: int) -> Origin:

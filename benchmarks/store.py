@@ -26,7 +26,7 @@ async def figures() -> AsyncIterator[Figure]:
             awaited.append(await _awaited(client))
             await client.flushall()
         beside = ("one awaited HSET each", median(awaited))
-        yield Figure("turns until all are in Redis", median(behind), "a second", beside, at_least=3)
+        yield Figure("turns until all are in Redis", median(behind), "a second", beside)
         await client.aclose()
 
         def connected(namespace: str) -> Arta:

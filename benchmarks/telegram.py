@@ -44,7 +44,7 @@ async def figures() -> AsyncIterator[Figure]:
         for name, new_host in hosts.items():
             trials[name] = await trial_of(new_host, stack, artas[name])
             trials[f"bare {name}"] = await trial_of(new_host, stack, None)
-        took = await interleaved(trials, 20, rounds=301)
+        took = await interleaved(trials, 20, rounds=201, warm_up=10)
     added = {name: took[name] - took[f"bare {name}"] for name in hosts}
     first = "python-telegram-bot"
     for name, arta in artas.items():

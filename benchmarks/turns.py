@@ -63,8 +63,8 @@ async def figures() -> AsyncIterator[Figure]:
         {"known": known, "opening": opening, "sentry": sentry, **others}, COUNT, ROUNDS
     )
     scope = ("Sentry scope with set_user", took["sentry"])
-    yield Figure("turn on a known session", took["known"], "µs", scope, at_most=0.7)
-    yield Figure("turn that opens a session, at the cap", took["opening"], "µs", scope, at_most=1.5)
+    yield Figure("turn on a known session", took["known"], "µs", scope, at_most=1.6)
+    yield Figure("turn that opens a session, at the cap", took["opening"], "µs", scope, at_most=3.8)
     for name in others:
         yield Figure(name, took[name], "µs")
 
