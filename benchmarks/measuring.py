@@ -20,6 +20,7 @@ class Figure:
     beside: tuple[str, float] | None = None
     at_most: float | None = None  # A ratio if there is a comparison, else a value.
     at_least: float | None = None
+    margin: float = 0  # Of a ratio's error, where that is measured. A miss within it is noise.
 
     @property
     def score(self) -> float:
@@ -27,13 +28,14 @@ class Figure:
 
     @property
     def missed(self) -> bool:
-        over = self.at_most is not None and self.score > self.at_most
+        over = self.at_most is not None and self.score - self.margin > self.at_most
         return over or (self.at_least is not None and self.score < self.at_least)
 
     def __str__(self) -> str:
         text = f"{self.name}: {_number(self.value)} {self.unit}"
         if self.beside is not None:
             text += f"; {self.beside[0]}: {_number(self.beside[1])}; ratio {self.score:.3f}"
+            text += f" ± {self.margin:.3f}" if self.margin else ""
         if self.at_most or self.at_least:
             target = f"at most {self.at_most}" if self.at_most else f"at least {self.at_least}"
             text += f" [{target}: {'MISSED' if self.missed else 'met'}]"

@@ -18,8 +18,8 @@ import subprocess
 import sys
 import time
 import tomllib
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, aclosing, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import astuple, dataclass
 from functools import partial
 from importlib import import_module
@@ -38,11 +38,13 @@ from benchmarks.model_clients import CLIENTS, Client, Use
 ROOT = Path(__file__).parent.parent
 AT_MOST = 0.05
 PIECES = 200
-TRIAL = 0.01  # Seconds. A short one seldom meets a change in the machine's speed.
+# Seconds. A short trial seldom meets a change in the machine's speed. Before it, Python needs a
+# dozen calls or so to optimise the code that an attach has changed.
+TRIAL, WARM_UP = 0.01, 0.03
 LEAST_PAIRS = 15
 # A figure is measured until it is this precise, or for SECONDS. If it may then still be on either
 # side of its limit, that goes on.
-PRECISE, SECONDS, SECONDS_IN_DOUBT = 0.01, 5, 20
+PRECISE, SECONDS, SECONDS_IN_DOUBT = 0.01, 5, 30
 
 
 async def figures() -> AsyncIterator[Figure]:
@@ -87,16 +89,16 @@ async def _measure(name: str) -> AsyncIterator[Figure]:
 async def _added(title: str, trials: "_Trials", at_most: float | None) -> Figure:
     """The difference is far below the noise of one trial, so take the median of many pairs."""
     shares, bare, began = list[float](), list[float](), math.inf
-    async with aclosing(trials.pairs()) as pairs:
-        async for added, without in pairs:
+    async with AsyncExitStack() as connection:
+        async for added, without in trials.pairs(connection):
             began = min(began, time.monotonic())
             shares.append(added / without)
             bare.append(without)
             if len(shares) >= LEAST_PAIRS and _is_enough(shares, time.monotonic() - began, at_most):
                 break
     (low, high), without = _bounds_of_median(shares), median(bare)
-    unit = f"µs ± {(high - low) / 2 * without:.1f}"
-    return Figure(title, median(shares) * without, unit, ("without ARTA", without), at_most)
+    beside = ("without ARTA", without)
+    return Figure(title, median(shares) * without, "µs", beside, at_most, margin=(high - low) / 2)
 
 
 def _is_enough(shares: list[float], seconds: float, at_most: float | None) -> bool:
@@ -122,15 +124,15 @@ class _Trials:
     arta: Arta
     stream: bool
 
-    async def pairs(self) -> AsyncGenerator[tuple[float, float], None]:
+    async def pairs(self, connection: AsyncExitStack) -> AsyncIterator[tuple[float, float]]:
         """Yield the microseconds that ARTA adds to a call or a piece, and those without it."""
         while True:
-            async with AsyncExitStack() as stack:
-                uses = await self._connect(stack)
-                for number in range(self.client.pairs_a_connection):
-                    order = (False, True) if number % 2 else (True, False)
-                    took = {side: await self._time(uses[side], attached=side) for side in order}
-                    yield took[True].cpu - took[False].cpu, self._whole(took[False])
+            uses = await self._connect(connection)
+            for number in range(self.client.pairs_a_connection):
+                order = (False, True) if number % 2 else (True, False)
+                took = {side: await self._time(uses[side], attached=side) for side in order}
+                yield took[True].cpu - took[False].cpu, self._whole(took[False])
+            await connection.aclose()
 
     def _whole(self, took: "_Took") -> float:
         return took.wall if self.client.has_subprocess else took.cpu
@@ -164,13 +166,13 @@ class _Trials:
 
     async def _time(self, use: Use, *, attached: bool) -> "_Took":
         with self._turn(attached):
-            await self._trial(use)
-            return await self._trial(use)
+            await self._trial(use, WARM_UP)
+            return await self._trial(use, TRIAL)
 
-    async def _trial(self, use: Use) -> "_Took":
+    async def _trial(self, use: Use, seconds: float) -> "_Took":
         """Return the median of a few calls, so that one which was preempted does not count."""
         took, scale = list[_Took](), 1e6 / (PIECES if self.stream else 1)
-        while sum(self._whole(each) for each in took) < TRIAL * scale:
+        while sum(self._whole(each) for each in took) < seconds * scale:
             cpu, wall = time.process_time(), time.perf_counter()
             await use(self.stream)
             took.append(
