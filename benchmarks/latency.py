@@ -34,12 +34,12 @@ async def figures() -> AsyncIterator[Figure]:
             yield Figure("500 questions at once, complete", served, "questions", at_least=500)
             yield Figure("500 questions at once", took, "ms", at_most=1000)
 
-            served, slow = await _steadily(partial(_ask, arta))
-            yield Figure(f"{RATE:,} a second, complete", served, "%", at_least=100)
+            share, slow = await _steadily(partial(_ask, arta))
+            yield Figure(f"{RATE:,} a second, complete", share, "%", at_least=100)
             yield Figure(f"{RATE:,} a second, p99", slow, "ms")
             # This takes a whole core, so it has no target.
-            served, slow = await _steadily(partial(_prompt_in_a_turn, arta))
-            yield Figure("the same, each in a turn and with its prompt, complete", served, "%")
+            share, slow = await _steadily(partial(_prompt_in_a_turn, arta))
+            yield Figure("the same, each in a turn and with its prompt, complete", share, "%")
             yield Figure("the same, p99", slow, "ms")
             await asyncio.sleep(1)
 
