@@ -132,11 +132,19 @@ class Context:
             work.cut_short |= work.outcome is None or work.outcome is FORGOTTEN
 
     def turn_at_work(self) -> Work | None:
-        """Return the running turn, or else the one that the running task goes on writing for."""
-        if self.running_block() is not None:
-            return self.turn()
-        block = self._first_turn_block()
-        return block.work if block and current_task() in block.work.tails else None
+        """Return the running turn, or else the one that the running task goes on writing for.
+
+        An executor call counts as the task that made it.
+        """
+        call = _executor_call()
+        with resumed(_senders_block()):
+            if self.running_block() is not None:
+                return self.turn()
+            block = self._first_turn_block()
+        at_work = filter(None, [current_task(), call and call.task])
+        if block and any(tails.is_writer(task, block.work) for task in at_work):
+            return block.work
+        return None
 
     def note_send(
         self,
@@ -167,8 +175,7 @@ class Context:
 
     def first_channel(self) -> str | None:
         """Return the chat of the turn that the running code began in, even if that has ended."""
-        call = _executor_call()
-        with resumed(call.block if call else _block.get()):
+        with resumed(_senders_block()):
             block = self._first_turn_block()
         return None if block is None else block.work.channel
 
@@ -288,6 +295,16 @@ def _executor_call() -> executors.Caller | None:
     """Return the executor call that the running code began in, unless it has work of its own."""
     call = executors.caller.get()
     return call if call is not None and _block.get() in (None, call.block) else None
+
+
+def _senders_block() -> "Block | None":
+    """Return the block that the running code's messages and errors count for."""
+    return call.block if (call := _executor_call()) else _block.get()
+
+
+def contexts_at_work() -> set[Context]:
+    with resumed(_senders_block()):
+        return {block.context for block in blocks()}
 
 
 def _who_calls() -> executors.Caller | None:

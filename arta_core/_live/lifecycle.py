@@ -391,6 +391,9 @@ class Lifecycle:
     def _end_after_all(self, turn: Work, now: float) -> None:
         """Tell whoever has heard that contact with a turn is lost how it has ended."""
         turn.outcome, turn.last = turn.outcome_of_turn(), now
+        if turn.fell_silent and self.tables.is_present(turn.session, now):
+            turn.resumed = True  # It has left a trace before, which this one replaces.
+            self._leave_trace(turn, turn.session, turn.outcome, now)
         self.tables.touch(turn.session)
         self._tell(turn)
 

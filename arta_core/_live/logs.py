@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from arta_core._live.context import Context, blocks
+from arta_core._live.context import Context, contexts_at_work
 from arta_core._model.errors import Ending, ending_of, name_of
 
 # asyncio logs the errors of other tasks when they are collected, in whichever context that is.
@@ -25,7 +25,7 @@ class _Factory:
     def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
         record = self.earlier(*args, **kwargs)
         if (record.levelno or 0) >= logging.ERROR:  # `makeLogRecord` gives no level.
-            for context in {block.context for block in blocks()}:
+            for context in contexts_at_work():
                 _note(context, record)
         return record
 

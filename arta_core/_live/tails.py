@@ -61,6 +61,11 @@ def follow_writer(
         registry.add_tail(turn, Tail.EDITS, Tail.EDITS, BETWEEN_EDITS)
 
 
+def is_writer(task: Task, turn: Work) -> bool:
+    """Tell whether *task* is followed for *turn*, or was until it fell silent."""
+    return task in turn.tails or (turn.fell_silent and task not in _nobodys)
+
+
 def let_go_of_writers(registry: Registry, turn: Work, caller: "Task | None" = None) -> None:
     """Stop following the current task and its *caller* for good, as they serve others too.
 
@@ -98,9 +103,11 @@ def _watch(
 
     def ended(task: Task) -> None:
         timer.cancel()
+        if not is_writer(task, work):  # How a worker ends is other people's news.
+            return
         # While a handler runs, the error is its to deal with. `task.exception()` would keep asyncio
         # from logging one that nobody retrieves.
-        if note_error is not None and (task in work.tails or work.fell_silent) and not work.holds:
+        if note_error is not None and not work.holds:
             error = asyncio.CancelledError() if task.cancelled() else task._exception
             if error is not None:
                 note_error(error)

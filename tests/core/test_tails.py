@@ -22,6 +22,7 @@ from tests.support import (
     Pause,
     eventually,
     run_ready_callbacks,
+    senders_rest,
     statuses,
 )
 
@@ -353,7 +354,7 @@ async def test_progress_in_a_thread_raises_once_its_job_is_stopped(arta):
         inside.run(arta.progress, 1)
 
 
-@pytest.mark.parametrize("then", ["returns", "raises", "shutdown"])
+@pytest.mark.parametrize("then", ["returns", "raises", "logs", "shutdown"])
 async def test_whoever_waits_for_a_task_is_never_told_an_end_that_it_has_not_had(arta, clock, then):
     chat, pause = Chat(arta), Pause()
 
@@ -362,6 +363,8 @@ async def test_whoever_waits_for_a_task_is_never_told_an_end_that_it_has_not_had
         await pause()
         if then == "raises":
             raise OSError
+        if then == "logs":
+            logging.getLogger("host").error("failed")
 
     task = leave_behind(chat, download())
     await pause.reached()
@@ -374,8 +377,34 @@ async def test_whoever_waits_for_a_task_is_never_told_an_end_that_it_has_not_had
     clock.now += 3
     pause.release()
     await asyncio.gather(task, return_exceptions=True)
-    last = {"returns": "Answered", "raises": "Failed", "shutdown": "Cut short"}[then]
+    words = {"returns": "Answered", "raises": "Failed", "logs": "Ended after an error"}
+    last = words.get(then, "Cut short")
     assert (await chat.notice())[1].startswith(last)
+    assert last.lower() in await arta.answer("", ANA)
+    assert sum(arta.stats()["turns"].values()) == 1
+
+
+async def test_a_silent_worker_that_goes_on_for_another_tells_nothing_of_that(arta, clock):
+    chat, pause = Chat(arta), Pause()
+
+    async def worker():
+        chat.adapter.wrote(OPS)
+        await pause()
+        chat.adapter.wrote(BO.channel)
+        logging.getLogger("host").error("failed")
+        raise OSError
+
+    task = leave_behind(chat, worker())
+    await pause.reached()
+    await chat.ask(ANA, "notify")
+    clock.now += 300
+    assert (await chat.notice())[1].startswith("Lost contact")
+    clock.now += 3
+    pause.release()
+    await asyncio.gather(task, return_exceptions=True)
+    await senders_rest(arta)
+    assert chat.notices.empty()
+    assert "answered" in await arta.answer("", ANA)
 
 
 @pytest.mark.parametrize("how", ["refused", "through a task"])
@@ -478,6 +507,26 @@ async def test_a_task_whose_thread_edits_runs_from_the_first_edit_to_its_own_end
     await task
     await run_ready_callbacks()
     assert (statuses(arta), download.origins) == (["idle"], [None, None])
+
+
+@pytest.mark.parametrize("awaited_by", ["handler", "writer", "other task"])
+async def test_an_error_logged_in_an_executor_counts_for_what_awaits_it(
+    arta, in_thread, awaited_by
+):
+    chat = Chat(arta)
+
+    async def work():
+        if awaited_by == "writer":
+            chat.adapter.wrote(OPS)
+        await in_thread(lambda: logging.getLogger("host").error("failed", exc_info=OSError()))
+
+    if awaited_by == "handler":
+        with chat.turn(ANA_IN_OPS).running():
+            await work()
+    else:
+        await leave_behind(chat, work())
+    await run_ready_callbacks()
+    assert ("OSError" in await arta.answer("", ANA)) == (awaited_by != "other task")
 
 
 async def test_a_worker_is_let_go_once_its_thread_edits_for_someone_else(arta, in_thread):
