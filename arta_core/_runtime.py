@@ -104,6 +104,12 @@ def spawn(work: Coroutine[Any, Any, T], loop: Loop | None = None) -> Future[T]:
         raise
 
 
+async def let_spawned_begin() -> None:
+    """Return once all that was spawned on ARTA's loop so far has run up to its first wait."""
+    if _loop is not None:
+        await asyncio.wrap_future(spawn(asyncio.sleep(0)))
+
+
 def result_of(work: Awaitable[T]) -> T:
     """Await *work* on ARTA's loop. `asyncio.run` would fail where the caller blocks a loop."""
 

@@ -73,10 +73,12 @@ class Facts:
     def _keep_trying(self, attempt: Callable[[], Awaitable[None]]) -> None:
         async def keep_trying() -> None:
             with self._faults.contained("keep a fact in the store"):
-                while self._is_open:
+                is_first = True  # A detach can come before this has begun.
+                while is_first or self._is_open:
                     with suppress(StoreUnavailable):
                         await attempt()
                         break
+                    is_first = False
                     await asyncio.sleep(RETRY_AFTER)
 
         if self._backend.shared:

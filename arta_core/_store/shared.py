@@ -188,6 +188,7 @@ class SharedBackend(Backend):
         return task.has_succeeded()
 
     async def close(self) -> None:
+        await _runtime.let_spawned_begin()  # Those may have something to write.
         worker = self._worker
         if worker.is_running:
             try:

@@ -1,11 +1,12 @@
 """Stops and notices that cross with another process's news."""
 
 import asyncio
+import threading
 from contextlib import ExitStack
 
 import pytest
 
-from arta_core import Stopped
+from arta_core import Stopped, _runtime
 from arta_core._arta import flush
 from arta_core._model.orders import Stop
 from arta_core._model.rows import Scope
@@ -110,3 +111,14 @@ async def test_a_worker_need_not_hear_of_a_request(connect, news):
             stack.enter_context(worker.waiting(news))
         await flush(worker)
         assert news in (await chat.notice())[1]
+
+
+async def test_a_fact_that_is_learnt_just_before_the_shutdown_is_stored(connect):
+    arta, other, go_on = connect(), Chat(connect()), threading.Event()
+    chat = Chat(arta)
+    _runtime.own_loop().call_soon_threadsafe(go_on.wait, 15)  # ARTA's loop lags behind.
+    chat.adapter.remember("app", "A1")
+    chat.attachment.detach()
+    asyncio.get_running_loop().call_soon(go_on.set)
+    await arta.__aexit__()
+    assert await other.adapter.recall("app") == ["A1"]
