@@ -11,6 +11,7 @@ from arta_core.adapter import Adapter, Platform
 
 ROOT = Path(__file__).parent.parent
 MARKER = "zebra7marker"
+ASK_IN_PRIVATE = "\nAsk me in a private chat to see your other chats."
 UNSTOPPABLE = "As far as I know, none of your present work can be stopped."
 
 ANA = Origin("telegram:10", "telegram:10", human="Ana", private=True, via="telegram:777")

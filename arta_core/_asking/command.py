@@ -152,6 +152,12 @@ class Command:
         rows, complete = await self.questions.own_rows(self.origin, private)
         return [row for row in work_in(rows) if row.handle != self.asking], complete
 
+    def _found_none(self, sentence: str, is_whole: bool) -> str:
+        """In a group, that must not pass for a word about the asker's other chats."""
+        if is_whole or self._account is None:
+            return self._say(sentence)
+        return f"{self._say(sentence)}\n{self._say('caveat.ask_in_private')}"
+
     # Stop
 
     async def stop(self, typed: str) -> Reply | str:
@@ -162,9 +168,10 @@ class Command:
             return await self.stop_these([named], own)
         if not (earlier or complete):
             return self._say("command.unsure")
-        if not earlier or _is_handle(typed):  # An old button must not offer newer work instead.
-            cannot = arrived and not (earlier or _is_handle(typed))
-            return self._say("stop.unstoppable" if cannot else "stop.nothing")
+        if _is_handle(typed):  # An old button must not offer newer work instead.
+            return self._say("stop.nothing")
+        if not earlier:
+            return self._found_none("stop.unstoppable" if arrived else "stop.nothing", self.private)
         tail = "" if complete else self._say("caveat.incomplete")
         is_obvious = not typed and complete and len(earlier) == 1 and self._is_here(earlier[0])
         if typed == "all":
@@ -244,12 +251,13 @@ class Command:
         if (place := self.notifier.place_for(asker)) is None:
             return self._say("notify.cannot")
         # A reply can be private where its notice would not be, and the other way round.
-        own, complete = await self.own_work(self.private and (asker.private or place == "direct"))
+        private = self.private and (asker.private or place == "direct")
+        own, complete = await self.own_work(private)
         if not complete:
             return self._say("command.unsure")
         work = said_once(own) if handle is None else list(filter(None, [with_handle(own, handle)]))
         if not work:
-            return self._say("notify.nothing")
+            return self._found_none("notify.nothing", private or handle is not None)
         async with within(PATIENCE, asker.account):
             taken = await notices.promise(self._backend, self.questions.with_language(asker), work)
         tail = self._say("notify.too_many", most=MAX_PER_ACCOUNT) if len(taken) < len(work) else ""

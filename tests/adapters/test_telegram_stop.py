@@ -242,7 +242,7 @@ async def test_stopped_is_not_said_while_the_work_goes_on(start, pause, arta):
 async def test_nobody_stops_another_persons_turn(start, pause, arta):
     tg = await start(CommandHandler("export", pause))
     await begin(tg, pause, chat=OPS)
-    assert await stop(tg, TG_BO, OPS) == "Nothing of yours to stop there."
+    assert (await stop(tg, TG_BO, OPS)).startswith("Nothing of yours to stop there.")
     assert statuses(arta)[0] == "active"
 
 

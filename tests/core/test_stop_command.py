@@ -8,7 +8,17 @@ import pytest
 
 from arta_core import Arta, Origin, Stopped
 from tests.chat import Chat, Running, job_statuses
-from tests.support import ANA, ANA_IN_OPS, ANA_ON_DISCORD, BO, BO_IN_OPS, OLGA, PEOPLE, Pause
+from tests.support import (
+    ANA,
+    ANA_IN_OPS,
+    ANA_ON_DISCORD,
+    ASK_IN_PRIVATE,
+    BO,
+    BO_IN_OPS,
+    OLGA,
+    PEOPLE,
+    Pause,
+)
 
 NOTHING = "Nothing of yours to stop there."
 
@@ -26,7 +36,7 @@ async def test_bare_stop_acts_on_the_only_piece_if_it_is_in_this_chat(new_arta):
     running = await export(arta)
     assert await arta.answer("stop", ANA_IN_OPS) == "Stopped Export (Telegram Ops)."
     assert await running.result() == "stopped"
-    assert await arta.answer("stop", ANA_IN_OPS) == NOTHING
+    assert await arta.answer("stop", ANA_IN_OPS) == NOTHING + ASK_IN_PRIVATE
 
 
 async def test_bare_stop_lists_work_that_is_elsewhere_with_commands_and_buttons(new_arta):
@@ -66,7 +76,7 @@ async def test_seeing_is_not_stopping(new_arta, options):
     in_ops = Origin(ANA_IN_OPS.channel, OLGA.account)
     for origin in (BO, BO_IN_OPS, in_ops, Origin(ANA_IN_OPS.channel, None)):
         for args in ("stop", f"stop {handle}", "stop AAAAAAA"):
-            assert await arta.answer(args, origin) == NOTHING
+            assert await arta.answer(args, origin) in (NOTHING, NOTHING + ASK_IN_PRIVATE)
     assert await arta.answer("stop", OLGA) == NOTHING
     assert [b.label for b in (await Chat(arta).ask(BO_IN_OPS)).buttons] == []
     assert await running.finish() == "done"
@@ -75,7 +85,8 @@ async def test_seeing_is_not_stopping(new_arta, options):
 async def test_a_group_reply_neither_lists_nor_stops_work_in_other_chats(arta):
     running = await export(arta, ANA)
     (handle,) = await handles(arta, Origin("telegram:99", ANA.account, private=True))
-    assert {await arta.answer(args, ANA_IN_OPS) for args in ("stop", f"stop {handle}")} == {NOTHING}
+    assert await arta.answer("stop all", ANA_IN_OPS) == NOTHING + ASK_IN_PRIVATE
+    assert await arta.answer(f"stop {handle}", ANA_IN_OPS) == NOTHING
     assert await running.finish() == "done"
 
 

@@ -73,7 +73,7 @@ async def test_nobody_stops_anothers_turn(bot, arta, gate, stoppable):
     await bot.attach(arta, stoppable=True)
     await bot.write(ANA)
     await gate.reached()
-    assert (await bot.ask(BO, "stop", GROUP)).text == NOTHING
+    assert (await bot.ask(BO, "stop", GROUP)).text.startswith(NOTHING)
     await bot.press(BO, await bot.ask(ANA, "", GROUP), "Stop")
     assert (await bot.reply()).text == NOTHING
     gate.open()
