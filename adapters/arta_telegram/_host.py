@@ -324,7 +324,7 @@ class Host(Platform[Incoming]):
             began = time.monotonic()
             for bot in self.bots.values():
                 self._send_notices(bot)  # An earlier step has ended that.
-            await self.adapter.finish_notices()
+            await self.adapter.finish_notices(last=not self.unfinished)
             self._spent_finishing += time.monotonic() - began
 
     def was_the_last(self) -> bool:

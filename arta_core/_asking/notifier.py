@@ -44,6 +44,9 @@ MAX_TRIES = 2  # Sends of one notice that may have arrived.
 
 _NOT_SERVED = Undeliverable()
 
+# By bot and chat: when that takes another message, and how many it has refused in a row.
+Pauses = BoundedMap[tuple[str, str], tuple[float, int]]
+
 log = logging.getLogger("arta_core")
 
 
@@ -62,6 +65,7 @@ class Notifier:
         self._senders: dict[str, Sender] = {}
         self._left: dict[Bot, int] = {}  # How many each bot still owed when it last finished.
         self._ended = BoundedMap[str, float](2 * MAX_IN_GROUP)
+        self._pauses = Pauses(MAX_IN_GROUP)  # They outlast a sender, as a bot can start again.
         self._has_requests = self._backend.shared  # Until then, no thread is needed.
 
     def serve(self, via: str, bot: Bot, faults: Faults) -> None:
@@ -74,7 +78,8 @@ class Notifier:
                 earlier.is_closed = True
             self._left.pop(bot, None)
             owed = Owed(via, self._backend, self._ended)
-            self._senders[via] = sender = Sender(bot, loop, owed, self._questions, faults)
+            sender = Sender(bot, loop, owed, self._pauses, self._questions, faults)
+            self._senders[via] = sender
         if self._has_requests:
             sender.wake()
 
@@ -136,6 +141,8 @@ class Notifier:
         return nothing
 
     def _flush_at_exit(self) -> Future[None]:
+        for bot in list(self._left):
+            self.give_up(bot)
         running = [sender for sender in self._open_senders() if sender.loop.is_running()]
         for sender in running:  # Its handlers are on threads that the exit does not wait for.
             if not self._backend.shared:  # Else they read as interrupted, and may run again.
@@ -168,7 +175,13 @@ class Sender:
     """Sends one bot's notices, as fast as its platform allows. It has a task while it owes any."""
 
     def __init__(
-        self, bot: Bot, loop: _runtime.Loop, owed: Owed, questions: Questions, faults: Faults
+        self,
+        bot: Bot,
+        loop: _runtime.Loop,
+        owed: Owed,
+        pauses: Pauses,
+        questions: Questions,
+        faults: Faults,
     ) -> None:
         self.bot, self.loop, self.owed, self.is_closed = bot, loop, owed, False
         self._questions, self._backend, self._faults = questions, questions.backend, faults
@@ -177,8 +190,7 @@ class Sender:
         self._hurried = 0  # How many shutdowns are waiting for it.
         self._next_send = 0.0
         self._sending: dict[str, asyncio.Task[None]] = {}  # By account: each has one at a time.
-        # By chat: when it takes another message, and how many it has refused in a row.
-        self._pauses = BoundedMap[str, tuple[float, int]](MAX_IN_GROUP)
+        self._pauses = pauses
 
     @property
     def is_running(self) -> bool:
@@ -272,7 +284,7 @@ class Sender:
     async def _deliver(self, asker: Origin) -> None:
         """Send one message, with the news that is due for *asker* in that chat."""
         chat, backend = self._chat_of(asker), self._backend
-        gap = f"notified/{digest(asker.via, chat)}"  # When any process last wrote there.
+        gap = f"notified/{digest(*chat)}"  # When any process last wrote there.
         seen, now = await backend.get([gap]), backend.now()
         until, refusals = self._pauses.get(chat) or (0, 0)
         if (after_gap := min(_time_in(seen[gap]), now) + CHAT_GAP) > max(until, now):
@@ -397,10 +409,10 @@ class Sender:
     def _is_private(self, asker: Origin) -> bool:
         return asker.private or self._is_direct(asker)
 
-    def _chat_of(self, asker: Origin) -> str:
-        return f"direct {asker.account}" if self._is_direct(asker) else asker.channel
+    def _chat_of(self, asker: Origin) -> tuple[str, str]:
+        return self.owed.via, f"direct {asker.account}" if self._is_direct(asker) else asker.channel
 
-    def _place_of(self, asker: Origin) -> tuple[str | None, ...]:
+    def _place_of(self, asker: Origin) -> tuple[object, ...]:
         """Return what is the same for the requests that one message can meet."""
         return asker.account, self._chat_of(asker), None if self._is_direct(asker) else asker.thread
 

@@ -339,7 +339,7 @@ async def test_a_shutdown_sends_what_is_due(bot, arta):
 
 
 @only("telegram_aiogram", "telegram_async_telebot")
-async def test_a_handler_that_a_shutdown_cancels_is_told_of_as_cut_short(bot, arta):
+async def test_a_handler_that_a_shutdown_cancels_is_told_of_as_cut_short(bot, arta, caplog):
     pause = bot.handler = Pause()
     await bot.attach(arta)
     await bot.write(ANA, GROUP)
@@ -349,6 +349,7 @@ async def test_a_handler_that_a_shutdown_cancels_is_told_of_as_cut_short(bot, ar
     assert [reply.text.split(" (")[0] for reply in bot.server.replies] == [
         "Cut short: text message"
     ]
+    assert "still owed" not in caplog.text
 
 
 # The host

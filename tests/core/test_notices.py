@@ -17,6 +17,7 @@ from tests.support import (
     ANA,
     ANA_IN_OPS,
     ANA_ON_DISCORD,
+    ASK_IN_PRIVATE,
     BO,
     BO_IN_OPS,
     PEOPLE,
@@ -191,6 +192,25 @@ async def test_a_429_holds_up_its_own_chat_and_no_other(new_arta, clock):
     await assert_nothing_is_owed(arta, chat, clock)
     clock.now += 1
     assert await chat.notice() == (ANA.channel, "Done: Export (Telegram direct chat)")
+
+
+async def test_a_429_still_holds_once_the_bot_has_started_again(arta, clock):
+    chat = Chat(arta)
+    chat.refusals.append(Undeliverable(retry_after=30))
+    await (await export(arta, ANA, notify=True)).finish()
+    await senders_rest(arta)
+    await chat.adapter.finish_notices(last=False)
+    chat.adapter.send_notices(ANA.via)
+    await senders_rest(arta)
+    assert chat.notices.empty()
+    clock.now += 30
+    assert (await chat.notice())[0] == ANA.channel
+
+
+async def test_in_a_group_no_work_to_tell_of_is_no_word_about_other_chats(arta):
+    chat, running = Chat(arta), await export(arta, ANA)
+    assert (await chat.ask(ANA_IN_OPS, "notify")).text.endswith(ASK_IN_PRIVATE)
+    await running.finish()
 
 
 async def test_what_surely_did_not_arrive_is_tried_with_growing_pauses_for_a_day(

@@ -27,6 +27,13 @@ class TelebotDriver(TelegramDriver):
             self.bot.register_message_handler(self.on_message, commands=["order"])
             self.bot.register_message_handler(self.on_message, regexp="^[^/]")
 
+    async def attach(self, arta, **options):
+        """A TeleBot sends notices until the detach, to whatever address the library has by then."""
+        attachment = self.adapter.attach(self.bot, arta, **options)
+        self.stack.callback(attachment.detach)
+        await self.start()
+        return attachment
+
     def handle(self, error):
         self.errors.append(type(error))
         return True
