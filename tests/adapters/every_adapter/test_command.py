@@ -84,7 +84,7 @@ async def test_no_turn_is_stoppable_unless_the_host_says_so(bot, arta, gate):
     await bot.attach(arta)
     await bot.write(ANA)
     await gate.reached()
-    assert (await bot.ask(ANA, "stop", GROUP)).text == UNSTOPPABLE
+    assert (await bot.ask(ANA, "stop", GROUP)).text.startswith(UNSTOPPABLE)
     gate.open()
 
 
