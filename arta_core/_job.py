@@ -21,7 +21,7 @@ from arta_core._model.orders import Start
 from arta_core._model.origin import Origin
 from arta_core._model.requests import MAX_PER_ACCOUNT, Request, name_for, request_in
 from arta_core._model.rows import Row
-from arta_core._model.status import Phase, is_live, is_unfinished
+from arta_core._model.status import Phase, is_live
 from arta_core._model.tickets import JobSpec, ticket_of
 from arta_core._store.backend import PATIENCE, within
 
@@ -233,6 +233,12 @@ class Job:
             mark, *request = (await self._backend.get(names)).values()
             if mark or (row is not None and row.stopped):  # A store can lose the mark.
                 self._work.stop_asked = True
+                if (
+                    any(request)
+                    if row is None
+                    else not (notices.has_ended(row) or is_live(row.phase))
+                ):
+                    await self._record_stop(row)
                 raise Stopped
             if is_free or (row is not None and is_live(row.phase)):
                 break
@@ -241,13 +247,22 @@ class Job:
             raise AlreadyRunning
         self._take_over(row, request[0] if request else None)
 
+    async def _record_stop(self, row: Row | None) -> None:
+        """Whoever stopped it, or ran it then, has died before its end was stored."""
+        work = self._new_work()
+        work.cut_short = work.stop_asked = work.ticketed = True
+        work.handle = row.handle if row else None
+        stopping.end_queued(self._backend, work)
+        with suppress(StoreUnavailable):
+            await self._backend.settle()
+
     def _take_over(self, earlier: Row | None, stored_request: str | None) -> None:
         """Carry on from the job's row. A new run gets a new handle, so no old button stops it."""
         if earlier is not None and earlier.phase is Phase.QUEUED:
             self._work.handle = earlier.handle
         if earlier is None or self._request is None:
             return
-        if _is_open(earlier):  # If its request is not stored, that has been ended on purpose.
+        if not notices.has_ended(earlier):  # If its request is not stored, that was on purpose.
             self._request = request_in(self._request.name, stored_request)
         else:
             self._request = self._new_request(uuid.uuid4().hex)
@@ -400,7 +415,7 @@ class Delivery(Job):
             with suppress(StoreUnavailable):
                 await super()._leave_queue(pause)
         except Stopped:
-            if self._earlier is not None and _is_open(self._earlier):  # Its last try has died.
+            if self._earlier and not notices.has_ended(self._earlier):  # Its last try has died.
                 work = self._new_work()
                 work.ticketed = work.stop_asked = work.cut_short = True
                 stopping.end_queued(self._backend, work)
@@ -419,11 +434,6 @@ class Delivery(Job):
                 super()._start(interruptible=interruptible)
         self._release_keys()
         return self
-
-
-def _is_open(row: Row) -> bool:
-    """Tell whether a job has yet to come to its end."""
-    return is_unfinished(row.phase) or notices.is_lost(row)
 
 
 def _what_broke_the_loop(error: BaseException | None) -> Exception | None:

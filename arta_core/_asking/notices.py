@@ -8,6 +8,7 @@ from arta_core._model import status
 from arta_core._model.orders import Requested, Withdrawn
 from arta_core._model.origin import UNKNOWN, Origin
 from arta_core._model.requests import (
+    END,
     MAX_PER_ACCOUNT,
     Request,
     deletion_of,
@@ -21,7 +22,7 @@ from arta_core._model.status import Phase
 from arta_core._store.backend import Backend
 
 MAX_INTERIM = 2  # Notices of stalls and waits, for one piece of work.
-_END, _LOST = "end", "lost"
+_LOST = "lost"
 
 
 async def promise(backend: Backend, asker: Origin, work: Sequence[Row]) -> list[Row]:
@@ -132,8 +133,8 @@ def news_of(request: Request, work: Row, offset: float) -> News | None:
     """Return what its asker has yet to hear. *offset* leads to the store's clock."""
     if is_lost(work):
         return News(_LOST, work) if request.lost is None else None
-    if not status.is_unfinished(work.phase):
-        return News(_END, work)
+    if has_ended(work):
+        return News(END, work)
     episode = _episode(work, offset)
     if episode is None or is_told_of(request, work, offset) or request.sent >= MAX_INTERIM:
         return None
@@ -145,7 +146,11 @@ def after(request: Request, news: News, now: float) -> Request | None:
     request = request._replace(news=None, tries=0, first_try=None, claimed_until=None)
     if news.name == _LOST:
         return request._replace(lost=now)
-    return None if news.name == _END else request._replace(sent=request.sent + 1, told=news.episode)
+    return None if news.name == END else request._replace(sent=request.sent + 1, told=news.episode)
+
+
+def has_ended(work: Row) -> bool:
+    return not (status.is_unfinished(work.phase) or is_lost(work))
 
 
 def is_lost(work: Row) -> bool:

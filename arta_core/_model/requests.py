@@ -12,6 +12,7 @@ from arta_core._model.origin import Origin
 
 MAX_PER_ACCOUNT = 100  # As many as it can have jobs in a queue.
 LIFETIME = 7 * 24 * 3600  # The bot that owes one renews it for as long as the work goes on.
+END = "end"  # The news that ends a request.
 
 
 class Value(NamedTuple):
@@ -67,6 +68,10 @@ class Request(NamedTuple):
         """Return all that a store keeps of it: itself, and its name in the indexes."""
         index = dict.fromkeys(self.index_names(), Value(self.name, LIFETIME))
         return {self.name: self.value(), **index}
+
+    def perhaps_told(self) -> "Request":
+        """Return it as one whose end a process may have sent, while the store has lost that."""
+        return self._replace(news=END, tries=max(self.tries, 1) if self.news == END else 1)
 
     def is_ended_by(self, order: Order) -> bool:
         """Tell whether its person is forgotten, or has left the chat of the request or the work."""

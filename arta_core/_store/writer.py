@@ -81,9 +81,12 @@ class Writer:
     def start_over(self) -> None:
         """Write every row and request again, as the store may have lost or undone some writes."""
         with self._registry.lock:
-            self._mark(self._tables.sessions, self._tables.jobs)
             for job in self._tables.requests.values():
+                end_was_stored = job.outcome is not None and job.id not in self._tables.dirty_jobs
+                if job.request and job.request_is_stored and end_was_stored:
+                    job.request = job.request.perhaps_told()
                 job.request_is_stored = False
+            self._mark(self._tables.sessions, self._tables.jobs)
         self.is_behind = self._distrusts_store = True
 
     def announcing(self, orders: Sequence[AnyOrder]) -> Announce:

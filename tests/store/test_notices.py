@@ -91,6 +91,37 @@ async def test_a_store_that_comes_back_empty_gets_its_requests_again(connect, st
     assert await (chat or Chat(bot)).notice() == DONE
 
 
+@pytest.mark.parametrize("restored_by", ["worker", "bot"])
+async def test_an_end_that_an_emptied_store_cannot_vouch_for_is_called_a_possible_repeat(
+    connect, store, mocker, restored_by
+):
+    bot, worker = connect(lease=1.5), connect(lease=1.5)
+    held_up = mocker.patch("arta_core._asking.notifier.Sender._start_sends")
+    chat = Chat(bot) if restored_by == "bot" else None
+    with worker.job("Export", origin=ANA, notify=chat is None):
+        await flush(worker)
+        await (chat.ask(ANA, "notify") if chat else flush(bot))
+    await flush(worker)
+    await eventually(lambda: not chat or bot._notifier._senders[ANA.via].owed.due)
+    store.wipe()
+    observer = connect()
+    await eventually(lambda: observer._backend.group(f"notice/{ANA.via}"))
+    mocker.stop(held_up)
+    _, text = await (chat or Chat(bot)).notice()
+    assert ("repeat" in text, text.endswith(DONE[1])) == (True, True)
+
+
+async def test_a_worker_records_the_stop_of_a_process_that_died_in_the_middle_of_it(connect):
+    bot, worker = connect(), connect()
+    chat, job = Chat(bot), bot.job("Export", origin=ANA, stoppable=True, notify=True)
+    ticket = job.set_queued()
+    await flush(bot)
+    await stopping.mark_stopped(bot._backend, job.id)
+    with pytest.raises(Stopped):
+        await worker.job_from(ticket).__aenter__()
+    assert (await chat.notice())[1].startswith("Stopped: Export")
+
+
 async def test_a_job_that_has_left_no_row_is_told_of_as_lost(connect, mocker):
     mocker.patch("arta_core._asking.owed.MISSING_FOR", 0)
     first, worker = Chat(connect()), connect()
@@ -218,7 +249,7 @@ async def test_orders_do_not_pile_up_in_an_outage_and_still_reach_unread_request
         assert len(owed._to_read) <= 10
         end()
     channel, text = await chat.notice()
-    assert (channel, text[:17]) == ("telegram:-2", "Ana:\nDone: Export")
+    assert (channel, "Done: Export" in text) == ("telegram:-2", True)
 
 
 async def test_a_burst_of_requests_is_all_kept_and_delivered(connect, mocker):
