@@ -8,7 +8,6 @@ from arta_core._model import status
 from arta_core._model.orders import Requested, Withdrawn
 from arta_core._model.origin import UNKNOWN, Origin
 from arta_core._model.requests import (
-    END,
     MAX_PER_ACCOUNT,
     Request,
     deletion_of,
@@ -22,7 +21,7 @@ from arta_core._model.status import Phase
 from arta_core._store.backend import Backend
 
 MAX_INTERIM = 2  # Notices of stalls and waits, for one piece of work.
-_LOST = "lost"
+_END, _LOST = "end", "lost"
 
 
 async def promise(backend: Backend, asker: Origin, work: Sequence[Row]) -> list[Row]:
@@ -134,7 +133,7 @@ def news_of(request: Request, work: Row, offset: float) -> News | None:
     if is_lost(work):
         return News(_LOST, work) if request.lost is None else None
     if has_ended(work):
-        return News(END, work)
+        return News(_END, work)
     episode = _episode(work, offset)
     if episode is None or is_told_of(request, work, offset) or request.sent >= MAX_INTERIM:
         return None
@@ -146,7 +145,19 @@ def after(request: Request, news: News, now: float) -> Request | None:
     request = request._replace(news=None, tries=0, first_try=None, claimed_until=None)
     if news.name == _LOST:
         return request._replace(lost=now)
-    return None if news.name == END else request._replace(sent=request.sent + 1, told=news.episode)
+    return None if news.name == _END else request._replace(sent=request.sent + 1, told=news.episode)
+
+
+def restored(request: Request, last_seen: Row | None) -> Request:
+    """Return *request* for a store that has lost it, with what only this process may still know."""
+    if isinstance(last_seen, JobRow) and last_seen.phase is not Phase.QUEUED:
+        request = request._replace(task=last_seen.label)  # It no longer waits without a row.
+    return request._replace(perhaps_told=True) if last_seen and has_ended(last_seen) else request
+
+
+def may_be_a_repeat(request: Request, news: News) -> bool:
+    was_tried = request.news == news.name and request.tries > 0
+    return was_tried or request.perhaps_told
 
 
 def has_ended(work: Row) -> bool:

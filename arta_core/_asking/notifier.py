@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 
 from arta_core import _runtime
-from arta_core._asking.notices import News
+from arta_core._asking.notices import News, may_be_a_repeat
 from arta_core._asking.owed import DAY, Owed, Pending
 from arta_core._asking.questions import Bot, Questions
 from arta_core._live.work import Work
@@ -337,9 +337,7 @@ class Sender:
         """Return the text for as much of *due* as one message holds, and which part that is."""
         reader, limit = self._questions.reader(asker, self.bot), self.bot.platform.reply_limit
         now = self._backend.registry.now()
-        repeats = {
-            one for one, news in due.items() if one.request.news == news.name and one.request.tries
-        }
+        repeats = {one for one, news in due.items() if may_be_a_repeat(one.request, news)}
         # What may be a repeat goes by itself, so that nothing new is called one.
         works = list(
             dict.fromkeys(one.request.work for one in due if one in repeats or not repeats)

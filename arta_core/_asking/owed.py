@@ -226,8 +226,8 @@ class Owed:
             self._to_save.pop(pending, None)
             self._set(pending, stored)
         else:
-            if stored is None and pending.row is not None and notices.has_ended(pending.row):
-                self._set(pending, request.perhaps_told())
+            if stored is None:
+                self._set(pending, notices.restored(request, pending.row))
             self._to_save[pending] = None
         pending.stored, pending.resets = text, resets
 

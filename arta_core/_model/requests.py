@@ -12,7 +12,6 @@ from arta_core._model.origin import Origin
 
 MAX_PER_ACCOUNT = 100  # As many as it can have jobs in a queue.
 LIFETIME = 7 * 24 * 3600  # The bot that owes one renews it for as long as the work goes on.
-END = "end"  # The news that ends a request.
 
 
 class Value(NamedTuple):
@@ -38,6 +37,7 @@ class Request(NamedTuple):
     sent: int = 0  # Notices of stalls and waits.
     told: str | None = None  # The stall or wait that the asker knows of already.
     lost: float | None = None  # When they were told that contact is lost.
+    perhaps_told: bool = False  # Its work had ended when the store lost the word of any send.
     # What is being told.
     news: str | None = None
     tries: int = 0  # Sends of that news which may have arrived.
@@ -68,10 +68,6 @@ class Request(NamedTuple):
         """Return all that a store keeps of it: itself, and its name in the indexes."""
         index = dict.fromkeys(self.index_names(), Value(self.name, LIFETIME))
         return {self.name: self.value(), **index}
-
-    def perhaps_told(self) -> "Request":
-        """Return it as one whose end a process may have sent, while the store has lost that."""
-        return self._replace(news=END, tries=max(self.tries, 1) if self.news == END else 1)
 
     def is_ended_by(self, order: Order) -> bool:
         """Tell whether its person is forgotten, or has left the chat of the request or the work."""
@@ -150,4 +146,5 @@ _OPTIONAL: dict[str, Any] = {
     **dict.fromkeys(["channel", "session", "task", "agent", "told", "news", "writer"], checks.text),
     **dict.fromkeys(["sent", "lost", "tries", "first_try", "claimed_until"], checks.amount),
     "version": checks.amount,
+    "perhaps_told": checks.flag,
 }

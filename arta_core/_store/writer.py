@@ -84,7 +84,7 @@ class Writer:
             for job in self._tables.requests.values():
                 end_was_stored = job.outcome is not None and job.id not in self._tables.dirty_jobs
                 if job.request and job.request_is_stored and end_was_stored:
-                    job.request = job.request.perhaps_told()
+                    job.request = job.request._replace(perhaps_told=True)
                 job.request_is_stored = False
             self._mark(self._tables.sessions, self._tables.jobs)
         self.is_behind = self._distrusts_store = True

@@ -111,6 +111,25 @@ async def test_an_end_that_an_emptied_store_cannot_vouch_for_is_called_a_possibl
     assert ("repeat" in text, text.endswith(DONE[1])) == (True, True)
 
 
+async def test_a_ticket_whose_row_is_lost_with_the_store_is_told_of_by_the_next_bot(
+    connect, store, mocker
+):
+    bot, worker = connect(lease=1.5), connect()
+    first, ticket = Chat(bot), bot.job("Export", origin=ANA, notify=True).set_queued()
+    running = await Running(worker.job_from(ticket))
+    await flush(worker)
+    await senders_rest(bot)
+    mocker.patch("arta_core._asking.owed.MISSING_FOR", 1e9)
+    worker._registry.drop_job(running.block._work)
+    store.wipe()
+    observer = connect()
+    await eventually(lambda: observer._backend.group(f"notice/{ANA.via}"))
+    first.attachment.detach()
+    mocker.patch("arta_core._asking.owed.MISSING_FOR", 0)
+    assert "Lost contact: Export" in (await Chat(observer).notice())[1]
+    await running.finish()
+
+
 async def test_a_worker_records_the_stop_of_a_process_that_died_in_the_middle_of_it(connect):
     bot, worker = connect(), connect()
     chat, job = Chat(bot), bot.job("Export", origin=ANA, stoppable=True, notify=True)
