@@ -47,12 +47,13 @@ class People:
         """Return all accounts of *account*'s person. The values read are added to *seen*."""
         seen = {} if seen is None else seen
         person: set[str] = set()
-        found = set(self.fixed(account))
+        found, resets = set(self.fixed(account)), self._resets
         while found:
             person |= found
             if unread := [name for name in map(_name, found) if name not in seen]:
                 seen |= await self._backend.get(unread)
-                if await self._unlink_again():
+                await self._unlink_again()
+                if self._resets != resets:  # Whoever has made that good, these may be from before.
                     seen.clear()
                     return await self.person(account, seen)
             linked = {other for one in found for other in _members(seen[_name(one)])}
@@ -106,16 +107,15 @@ class People:
         with suppress(StoreUnavailable):  # Then the next question does it, or the next reset.
             await self._unlink_again()
 
-    async def _unlink_again(self) -> bool:
-        """Undo the links that a reset has brought back. Tell whether there may be any."""
+    async def _unlink_again(self) -> None:
+        """Undo the links that a reset has brought back."""
         if (resets := self._backend.resets) == self._resets:
-            return False
+            return
         left = [order.account for _, order in self._changes.items() if not isinstance(order, Link)]
         stored = await self._backend.get(map(_name, left)) if left else {}
         linked = [account for account in left if stored[_name(account)]]
         await asyncio.gather(*map(self.leave_link, linked))
         self._resets = resets
-        return bool(left)
 
 
 def _name(account: str) -> str:

@@ -60,6 +60,24 @@ async def test_a_link_that_was_ended_does_not_return(connect, server, verb, surv
     await complete_answer(connect(), BO)
 
 
+async def test_a_link_that_was_read_just_before_it_was_ended_again_does_not_count(connect, mocker):
+    living = connect(lease=600)
+    await living.link(ANA.account, BO.account)
+    await flush(living)
+    people, get = living._questions.people, living._backend.get
+    stale = await get([f"link:{BO.account}"])
+    await living.unlink(ANA.account)
+
+    async def overtaken(names):
+        mocker.stop(late)
+        living._backend._replica.lease.resets += 1
+        await people._unlink_again_soon()
+        return stale
+
+    late = mocker.patch.object(living._backend, "get", side_effect=overtaken)
+    assert await people.person(BO.account) == {BO.account}
+
+
 async def test_an_idle_process_ends_the_link_again_without_being_asked_anything(connect, server):
     living = connect(lease=600)
     await living.link(ANA.account, BO.account)
