@@ -136,7 +136,7 @@ class World:
             raise Undeliverable(closed=True)
         else:
             self.messages.append((asker, text))
-        if kind == "crash" and self.store and self.chance.random() < 0.3:
+        if kind == "crash" and self.store and not process.is_dead and self.chance.random() < 0.3:
             self.kill(process)
         if kind != "arrives" or process.is_dead:
             raise Undeliverable
