@@ -108,7 +108,7 @@ def lost_work(request: Request, agent: str, now: float) -> SessionRow:
     is_here = channel == asker.channel
     return SessionRow(
         agent=request.agent or agent,
-        id=request.session or request.work,
+        id=request.work,  # It has no handle, by which to tell two turns of one session apart.
         channel=channel,
         account=request.owner,
         human=UNKNOWN,

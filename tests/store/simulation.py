@@ -51,6 +51,7 @@ class Piece:
     is_queued: bool = False
     notifies: bool = False
     promised: bool = False
+    late_requests: int = 0  # Made of a bot that had yet to hear of its end. Each is owed a notice.
     excused: bool = False  # By `forget`, by a closed chat, or by a crash before the first write.
     was_asked_to_stop: bool = False
     ends: set = field(default_factory=set)  # What its last notice may truly say.
@@ -242,7 +243,9 @@ class World:
         _, reply = await self.command("notify")
         if reply.startswith("I will tell you"):
             for piece in self.pieces:
-                piece.promised |= re.search(rf"\b{piece.label}\b", reply) is not None
+                if re.search(rf"\b{piece.label}\b", reply):
+                    piece.promised = True
+                    piece.late_requests += not (piece.task or piece.is_queued)
 
     async def stop(self):
         person, _ = await self.command("stop all")
@@ -402,6 +405,6 @@ class World:
             unmarked = Counter(
                 word for word, is_repeat in notices if word in _ENDS and not is_repeat
             )
-            if max(unmarked.values(), default=0) > 1:
+            if max(unmarked.values(), default=0) > 1 + piece.late_requests:
                 found.append(f"unmarked repeat: {label} was told as {notices}")
         return found

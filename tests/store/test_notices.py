@@ -141,6 +141,23 @@ async def test_a_worker_records_the_stop_of_a_process_that_died_in_the_middle_of
     assert (await chat.notice())[1].startswith("Stopped: Export")
 
 
+async def test_two_turns_of_one_chat_that_have_left_no_row_are_both_told_of(connect, mocker):
+    mocker.patch("arta_core._asking.owed.MISSING_FOR", 0)
+    first, worker = Chat(connect()), connect()
+    turns = [await Running(worker.turn(ANA_IN_OPS, task)) for task in ("Export", "Import")]
+    await flush(worker)
+    await first.ask(ANA, "notify")
+    await first.adapter.finish_notices()
+    with worker._registry.lock:
+        tables = worker._registry.tables
+        tables.drop_session(tables.sessions[ANA_IN_OPS.instance_id])
+    await flush(worker)
+    _, text = await Chat(connect()).notice()
+    assert ("Lost contact: Export" in text, "Lost contact: Import" in text) == (True, True)
+    for turn in turns:
+        await turn.finish()
+
+
 async def test_a_job_that_has_left_no_row_is_told_of_as_lost(connect, mocker):
     mocker.patch("arta_core._asking.owed.MISSING_FOR", 0)
     first, worker = Chat(connect()), connect()
