@@ -218,6 +218,10 @@ class World:
             if not process.is_dead:
                 piece.is_queued, piece.task = end is None, None
                 piece.ends |= {end} - {None}
+            elif piece.task is task:  # A send crashed its process while it was being entered.
+                piece.is_queued, piece.task = piece.ticket is not None, None
+                piece.excused |= piece.ticket is None
+                piece.ends.add(LOST)
 
         task = asyncio.create_task(work())
         await entered.wait()
@@ -346,6 +350,9 @@ class World:
                     row = await self.observer._backend.find(job_id=piece.job_id)
                     if row and (is_unfinished(row.phase) or row.status == INTERRUPTED):
                         piece.is_queued = True  # Its end was never acknowledged.
+                    # Its worker and the store have both lost it, so it seems to wait in its queue.
+                    # That notice is dropped after a week, with a log line.
+                    piece.excused |= row is None and self.counts["wipe"] > 0
                 if piece.is_queued:
                     process = self.any_process()
                     await self.enter(piece, process, process.arta.job_from(piece.ticket))
