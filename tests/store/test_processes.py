@@ -125,8 +125,14 @@ async def test_a_dead_processs_jobs_do_not_keep_a_live_one_off_the_first_page(
             return "interrupted" in [job.status for job in (await reader.everything()).jobs]
 
         await eventually(seen_dead)
-        for view in (await reader.everything(), await reader.elsewhere(ANA)):
-            assert [job.label for job in view.jobs if job.status == "running"] == ["Live"]
+
+        async def live_one_shows():  # The store sorts the dead rows anew soon after their lease.
+            return all(
+                [job.label for job in view.jobs if job.status == "running"] == ["Live"]
+                for view in (await reader.everything(), await reader.elsewhere(ANA))
+            )
+
+        await eventually(live_one_shows)
 
 
 async def test_an_exit_that_cannot_write_its_rows_warns_once_with_their_count(children, store):
