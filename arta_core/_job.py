@@ -52,7 +52,6 @@ class Job:
         self._entered = False
         self._keys: list[tuple[str, str]] = []  # Those that it holds, each with its holder's name.
         self._request: Request | None = None  # For `notify=True`, to store when it starts.
-        self._earlier: Row | None = None  # Its row, as it was when it left its queue.
         self._join_turn()
 
     @property
@@ -229,15 +228,12 @@ class Job:
         names = [stopping.stop_mark(self.id), *([self._request.name] if self._request else [])]
         for seconds in stopping.LOOKS:
             is_free = await self._claim(stopping.run_key(self.id), uuid.uuid4().hex)
-            row = self._earlier = await self._backend.find(job_id=self.id)
+            row = await self._backend.find(job_id=self.id)
             mark, *request = (await self._backend.get(names)).values()
             if mark or (row is not None and row.stopped):  # A store can lose the mark.
                 self._work.stop_asked = True
-                if (
-                    any(request)
-                    if row is None
-                    else not (notices.has_ended(row) or is_live(row.phase))
-                ):
+                lacks_its_end = any(request) if row is None else not notices.has_ended(row)
+                if lacks_its_end and (self._insists or row is None or not is_live(row.phase)):
                     await self._record_stop(row)
                 raise Stopped
             if is_free or (row is not None and is_live(row.phase)):
@@ -251,7 +247,7 @@ class Job:
         """Whoever stopped it, or ran it then, has died before its end was stored."""
         work = self._new_work()
         work.cut_short = work.stop_asked = work.ticketed = True
-        work.handle = row.handle if row else None
+        work.handle = row.handle if row and row.phase is Phase.QUEUED else None
         stopping.end_queued(self._backend, work)
         with suppress(StoreUnavailable):
             await self._backend.settle()
@@ -411,15 +407,8 @@ class Delivery(Job):
             raise Stopped
         if here is not None and here.holds:
             return
-        try:
-            with suppress(StoreUnavailable):
-                await super()._leave_queue(pause)
-        except Stopped:
-            if self._earlier and not notices.has_ended(self._earlier):  # Its last try has died.
-                work = self._new_work()
-                work.ticketed = work.stop_asked = work.cut_short = True
-                stopping.end_queued(self._backend, work)
-            raise
+        with suppress(StoreUnavailable):
+            await super()._leave_queue(pause)
 
     def _start(self, *, interruptible: bool) -> Self:
         with self._registry.lock:
