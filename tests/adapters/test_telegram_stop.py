@@ -16,7 +16,14 @@ import arta_telegram
 from arta_core import Stopped
 from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
 from tests.stand_ins import SILENCE
-from tests.support import UNSTOPPABLE, Pause, eventually, statuses, survive_a_failed_task_group
+from tests.support import (
+    ASK_IN_PRIVATE,
+    UNSTOPPABLE,
+    Pause,
+    eventually,
+    statuses,
+    survive_a_failed_task_group,
+)
 
 
 @pytest.fixture
@@ -242,7 +249,7 @@ async def test_stopped_is_not_said_while_the_work_goes_on(start, pause, arta):
 async def test_nobody_stops_another_persons_turn(start, pause, arta):
     tg = await start(CommandHandler("export", pause))
     await begin(tg, pause, chat=OPS)
-    assert (await stop(tg, TG_BO, OPS)).startswith("Nothing of yours to stop there.")
+    assert await stop(tg, TG_BO, OPS) == "Nothing of yours to stop there." + ASK_IN_PRIVATE
     assert statuses(arta)[0] == "active"
 
 

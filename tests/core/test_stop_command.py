@@ -76,7 +76,8 @@ async def test_seeing_is_not_stopping(new_arta, options):
     in_ops = Origin(ANA_IN_OPS.channel, OLGA.account)
     for origin in (BO, BO_IN_OPS, in_ops, Origin(ANA_IN_OPS.channel, None)):
         for args in ("stop", f"stop {handle}", "stop AAAAAAA"):
-            assert await arta.answer(args, origin) in (NOTHING, NOTHING + ASK_IN_PRIVATE)
+            in_a_group = args == "stop" and origin in (BO_IN_OPS, in_ops)
+            assert await arta.answer(args, origin) == NOTHING + ASK_IN_PRIVATE * in_a_group
     assert await arta.answer("stop", OLGA) == NOTHING
     assert [b.label for b in (await Chat(arta).ask(BO_IN_OPS)).buttons] == []
     assert await running.finish() == "done"

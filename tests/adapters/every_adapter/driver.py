@@ -16,6 +16,7 @@ class Driver(ABC):
     adapter = None  # The package.
     bot = None  # What its `attach` takes.
     can_stop = True
+    group_caveat = ""  # What ends a reply in a group, where others can read it.
 
     def __init__(self):
         self.errors = []  # The classes of those that the host's error handler got.

@@ -11,7 +11,7 @@ from telegram.ext import ApplicationHandlerStop, CommandHandler, Defaults, Messa
 import arta_telegram
 from tests.adapters.every_adapter.driver import ANA, BO, DIRECT, GROUP, Driver
 from tests.hosts import OPS, TG_ANA, TG_BO, TelegramHost
-from tests.support import run_ready_callbacks
+from tests.support import ASK_IN_PRIVATE, run_ready_callbacks
 
 PEOPLE, CHATS = {ANA: TG_ANA, BO: TG_BO}, {DIRECT: None, GROUP: OPS}
 
@@ -23,6 +23,7 @@ class TelegramDriver(Driver):
     """
 
     adapter = arta_telegram
+    group_caveat = ASK_IN_PRIVATE
 
     def __init__(self, server, stack, by_webhook=False):
         super().__init__()

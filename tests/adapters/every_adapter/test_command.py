@@ -73,7 +73,7 @@ async def test_nobody_stops_anothers_turn(bot, arta, gate, stoppable):
     await bot.attach(arta, stoppable=True)
     await bot.write(ANA)
     await gate.reached()
-    assert (await bot.ask(BO, "stop", GROUP)).text.startswith(NOTHING)
+    assert (await bot.ask(BO, "stop", GROUP)).text == NOTHING + bot.group_caveat
     await bot.press(BO, await bot.ask(ANA, "", GROUP), "Stop")
     assert (await bot.reply()).text == NOTHING
     gate.open()
@@ -84,7 +84,7 @@ async def test_no_turn_is_stoppable_unless_the_host_says_so(bot, arta, gate):
     await bot.attach(arta)
     await bot.write(ANA)
     await gate.reached()
-    assert (await bot.ask(ANA, "stop", GROUP)).text.startswith(UNSTOPPABLE)
+    assert (await bot.ask(ANA, "stop", GROUP)).text == UNSTOPPABLE + bot.group_caveat
     gate.open()
 
 
